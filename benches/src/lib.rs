@@ -1,0 +1,1 @@
+//! Loads benchmark data and times the alternatives.

@@ -1,0 +1,1 @@
+//! Aerospike's wire protocol to Arrow and back.

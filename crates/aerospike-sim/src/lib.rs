@@ -1,0 +1,1 @@
+//! In-memory nodes that speak Aerospike's wire protocol.

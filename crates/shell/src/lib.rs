@@ -1,0 +1,1 @@
+//! Aeroflight's command-line Flight SQL client.

@@ -1,0 +1,1 @@
+//! Throwaway clusters for tests and benchmarks.

@@ -1,0 +1,1 @@
+//! An Arrow Flight SQL gateway for Aerospike.
