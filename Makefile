@@ -1,0 +1,52 @@
+# `run` and `test` need only Rust, a C compiler and make.
+# `lint` adds Python 3.11 or later; `test-clients` and `bench` add a JDK and Maven too.
+
+export AEROFLIGHT_CACHE ?= $(HOME)/.cache/aeroflight
+export CARGO_TARGET_DIR ?= $(AEROFLIGHT_CACHE)/target
+PYTHON ?= python3
+
+VENV := $(AEROFLIGHT_CACHE)/venv
+PACKAGES := $(VENV)/requirements-dev.txt
+PYTEST := $(VENV)/bin/pytest
+
+# Cargo picks features from what it is asked to build, and a second choice compiles DataFusion
+# again. --workspace with --examples makes the same choice as `cargo test --workspace`.
+BUILD := cargo build --workspace --examples
+
+.PHONY: help run test lint format test-clients bench binaries
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' Makefile
+
+run: ## Start the demo: a simulated cluster, sample data and the gateway
+	$(BUILD) --bin aeroflight
+	$(CARGO_TARGET_DIR)/debug/aeroflight demo $(ARGS)
+
+test: ## Run the Rust tests, on the simulator and, if asd is on PATH, on the real server
+	cargo test --workspace $(ARGS)
+
+lint: $(PACKAGES) ## Check formatting, lints and types
+	cargo fmt --all --check
+	cargo clippy --workspace --all-targets -- -D warnings
+	$(VENV)/bin/ruff format --check
+	$(VENV)/bin/ruff check
+	$(VENV)/bin/mypy
+
+format: $(PACKAGES) ## Format the Rust and Python code
+	cargo fmt --all
+	$(VENV)/bin/ruff format
+
+test-clients: binaries $(PACKAGES) ## Test with the real JDBC, ADBC and Python clients
+	$(PYTEST) tests/clients $(ARGS)
+
+bench: $(PACKAGES) ## Time an optimised gateway on the real server; ARGS=--help lists the options
+	cargo build --release --workspace --bins
+	PYTHONPATH=benches:tests $(VENV)/bin/python -m benchmark $(ARGS)
+
+binaries:
+	$(BUILD) --bin aeroflight --bin testbed
+
+$(PACKAGES): requirements-dev.txt
+	$(PYTHON) -m venv $(VENV)
+	$(VENV)/bin/pip install --quiet --requirement $<
+	cp $< $@
