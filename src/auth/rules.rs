@@ -1,0 +1,247 @@
+//! The rules file: who may read and write which catalogs, schemas and tables.
+
+use std::path::Path;
+
+use aeroflight_engine::{AccessControl, Right};
+use anyhow::Result;
+use regex::{Regex, RegexBuilder};
+use serde::Deserialize;
+use serde::de::Error as _;
+
+use super::watched::Watched;
+
+/// The rules in force.
+#[derive(Debug)]
+pub(crate) enum Access {
+    /// Everyone may use every table. Only where nobody logs in is everyone an administrator.
+    Open {
+        has_users: bool,
+    },
+    Rules(Watched<Rules>),
+}
+
+impl Access {
+    pub(crate) fn load(path: Option<&Path>, has_users: bool) -> Result<Self> {
+        Ok(match path {
+            Some(path) => Self::Rules(Watched::load(path, Rules::parse)?),
+            None => Self::Open { has_users },
+        })
+    }
+}
+
+impl AccessControl for Access {
+    fn allows(
+        &self,
+        user: Option<&str>,
+        right: Right,
+        catalog: &str,
+        schema: Option<&str>,
+        table: Option<&str>,
+    ) -> bool {
+        match self {
+            Self::Open { .. } => true,
+            Self::Rules(rules) => rules
+                .get()
+                .allows(user, right, [Some(catalog), schema, table]),
+        }
+    }
+
+    fn is_admin(&self, user: Option<&str>) -> bool {
+        match self {
+            Self::Open { has_users } => !has_users,
+            Self::Rules(rules) => rules
+                .get()
+                .admins
+                .iter()
+                .any(|admin| admin.matches_user(user)),
+        }
+    }
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Rules {
+    #[serde(default)]
+    admins: Vec<Pattern<false>>,
+    rules: Vec<Rule>,
+}
+
+/// A misspelt key must not widen a rule, so unknown keys are errors.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Rule {
+    #[serde(default)]
+    user: Pattern<false>,
+    #[serde(default)]
+    catalog: Pattern<true>,
+    #[serde(default)]
+    schema: Pattern<true>,
+    #[serde(default)]
+    table: Pattern<true>,
+    allow: Grant,
+}
+
+impl Rules {
+    fn parse(text: &str) -> Result<Self> {
+        Ok(serde_json::from_str(text)?)
+    }
+
+    /// The first rule that matches decides. A missing name asks about anything within, which a
+    /// refusal settles only if it covers everything within.
+    fn allows(&self, user: Option<&str>, right: Right, names: [Option<&str>; 3]) -> bool {
+        for rule in self
+            .rules
+            .iter()
+            .filter(|rule| rule.user.matches_user(user))
+        {
+            let parts = || std::iter::zip([&rule.catalog, &rule.schema, &rule.table], names);
+            if !parts().all(|(pattern, name)| name.is_none_or(|name| pattern.matches(name))) {
+                continue;
+            }
+            if rule.allow.covers(right) {
+                return true;
+            }
+            if parts().all(|(pattern, name)| name.is_some() || pattern.is_anything()) {
+                return false;
+            }
+        }
+        false
+    }
+}
+
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(try_from = "String")]
+enum Grant {
+    None,
+    Read,
+    Write,
+}
+
+impl Grant {
+    fn covers(self, right: Right) -> bool {
+        matches!((self, right), (Self::Write, _) | (Self::Read, Right::Read))
+    }
+}
+
+impl TryFrom<String> for Grant {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        match text.trim().to_ascii_lowercase().as_str() {
+            "none" => Ok(Self::None),
+            "read" => Ok(Self::Read),
+            "write" => Ok(Self::Write),
+            _ => Err(format!("allow must be none, read or write, not '{text}'")),
+        }
+    }
+}
+
+/// A name in which `*` stands for any text.
+#[derive(Debug, Default)]
+struct Pattern<const IGNORES_CASE: bool>(Option<Regex>);
+
+impl<const IGNORES_CASE: bool> Pattern<IGNORES_CASE> {
+    fn is_anything(&self) -> bool {
+        self.0.is_none()
+    }
+
+    fn matches(&self, name: &str) -> bool {
+        self.0.as_ref().is_none_or(|regex| regex.is_match(name))
+    }
+
+    /// Only a bare `*` takes in anonymous callers.
+    fn matches_user(&self, user: Option<&str>) -> bool {
+        user.map_or(self.is_anything(), |user| self.matches(user))
+    }
+}
+
+impl<'de, const IGNORES_CASE: bool> Deserialize<'de> for Pattern<IGNORES_CASE> {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let text = String::deserialize(deserializer)?;
+        let text = text.trim();
+        if text == "*" {
+            return Ok(Self(None));
+        }
+        // Trino's rules are regular expressions. Taken literally, a refusal would match nothing.
+        // A bar is let through in a user's name, since some identity providers put one there.
+        if text.is_empty() || text.contains(".*") || (IGNORES_CASE && text.contains('|')) {
+            return Err(D::Error::custom(format!(
+                "'{text}' is not a name; write one name a rule, with * for any text"
+            )));
+        }
+        let literals: Vec<String> = text.split('*').map(regex::escape).collect();
+        RegexBuilder::new(&format!("^{}$", literals.join(".*")))
+            .case_insensitive(IGNORES_CASE)
+            .dot_matches_new_line(true)
+            .build()
+            .map(|regex| Self(Some(regex)))
+            .map_err(D::Error::custom)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use Right::{Read, Write};
+
+    use super::*;
+
+    const RULES: &str = r#"{"rules": [
+        {"user": "etl_*", "schema": "sales", "allow": "write"},
+        {"schema": "sales", "table": "Pay*", "allow": "none"},
+        {"schema": "hr", "allow": "NONE"},
+        {"user": " ann ", "allow": "read"},
+        {"table": "a.b", "allow": "read"}
+    ]}"#;
+
+    fn allows(user: Option<&str>, right: Right, schema: Option<&str>, table: Option<&str>) -> bool {
+        Rules::parse(RULES)
+            .unwrap()
+            .allows(user, right, [Some("main"), schema, table])
+    }
+
+    #[test]
+    fn the_first_matching_rule_decides() {
+        assert!(allows(Some("etl_1"), Write, Some("sales"), Some("payroll")));
+        assert!(allows(Some("etl_1"), Read, Some("sales"), Some("payroll")));
+        assert!(!allows(Some("ann"), Read, Some("SALES"), Some("payroll")));
+        assert!(allows(Some("ann"), Read, Some("sales"), Some("orders")));
+        assert!(!allows(Some("ann"), Write, Some("sales"), Some("orders")));
+        assert!(!allows(Some("Ann"), Read, Some("sales"), Some("orders")));
+    }
+
+    #[test]
+    fn a_schema_shows_unless_all_of_it_is_refused() {
+        assert!(allows(Some("ann"), Read, Some("sales"), None));
+        assert!(!allows(Some("ann"), Read, Some("hr"), None));
+        assert!(allows(Some("ann"), Read, None, None));
+        assert!(!allows(Some("ann"), Write, None, None));
+    }
+
+    #[test]
+    fn anonymous_callers_get_only_the_rules_for_everyone() {
+        assert!(allows(None, Read, Some("sales"), Some("a.b")));
+        assert!(!allows(None, Read, Some("sales"), Some("axb")));
+    }
+
+    #[test]
+    fn a_rule_that_would_mean_something_else_is_refused() {
+        for (rule, cause) in [
+            (
+                r#"{"users": "ann", "allow": "read"}"#,
+                "unknown field `users`",
+            ),
+            (r#"{"user": "ann"}"#, "missing field `allow`"),
+            (r#"{"user": null, "allow": "read"}"#, "expected a string"),
+            (r#"{"table": "a|b", "allow": "none"}"#, "one name a rule"),
+            (r#"{"allow": "all"}"#, "none, read or write"),
+        ] {
+            let message = Rules::parse(&format!("{{\"rules\": [\n{rule}]}}"))
+                .unwrap_err()
+                .to_string();
+            assert!(
+                message.contains(cause) && message.contains("line 2"),
+                "{message}"
+            );
+        }
+    }
+}

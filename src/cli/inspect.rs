@@ -1,0 +1,82 @@
+//! `infer` and `check`: the commands that look at a cluster without serving it.
+
+use aeroflight_engine::{Engine, EngineSettings, Severity};
+use anyhow::{Context, Result, ensure};
+
+use super::Serve;
+use super::clusters::Clusters;
+use super::logging::Logging;
+use crate::print;
+
+#[derive(clap::Args)]
+pub(super) struct Infer {
+    /// The set to sample
+    #[arg(value_name = "NAMESPACE.SET")]
+    set: String,
+
+    /// Propose array, map and row types in place of json
+    #[arg(long)]
+    nested: bool,
+
+    /// The catalog that has the set [default: the first]
+    #[arg(long = "in", value_name = "CATALOG")]
+    within: Option<String>,
+
+    #[command(flatten)]
+    clusters: Clusters,
+
+    #[command(flatten)]
+    pub(super) logging: Logging,
+}
+
+pub(super) async fn infer(command: Infer) -> Result<()> {
+    let names = command
+        .set
+        .split_once('.')
+        .filter(|(a, b)| !a.is_empty() && !b.is_empty());
+    let (namespace, set) = names.with_context(|| {
+        format!(
+            "expected NAMESPACE.SET, such as test.users, not '{}'",
+            command.set
+        )
+    })?;
+    let settings = EngineSettings {
+        catalogs: command.clusters.catalogs()?,
+        ..EngineSettings::default()
+    };
+    let engine = Engine::start(settings).await?;
+    print(
+        engine
+            .infer(command.within.as_deref(), namespace, set, command.nested)
+            .await?
+            .trim_end(),
+    );
+    Ok(())
+}
+
+pub(super) async fn check(command: Serve) -> Result<()> {
+    command.server.check().await?;
+    let engine = Engine::start(command.engine()?).await?;
+    let mut errors = 0;
+    for finding in engine.check().await {
+        let label = match finding.severity {
+            Severity::Ok => "ok",
+            Severity::Advice => "advice",
+            Severity::Warning => "warning",
+            Severity::Error => {
+                errors += 1;
+                "error"
+            }
+        };
+        print(format_args!(
+            "{label:<8} {}: {}",
+            finding.subject, finding.message
+        ));
+    }
+    ensure!(
+        errors == 0,
+        "the check found {errors} {}",
+        if errors == 1 { "error" } else { "errors" }
+    );
+    Ok(())
+}
