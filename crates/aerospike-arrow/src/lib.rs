@@ -1,1 +1,30 @@
 //! Aerospike's wire protocol to Arrow and back.
+//!
+//! [`Cluster::read`] streams a set as record batches, decoded from the bytes that the server sends.
+//! The official client does discovery, info commands and administration; records use sockets of our own.
+
+mod cluster;
+mod column;
+mod decode;
+mod error;
+mod filter;
+mod infer;
+mod key;
+mod msgpack;
+mod read;
+mod value;
+mod wire;
+
+pub use cluster::{
+    Cluster, ClusterConfig, ClusterTls, IndexCollection, IndexDefinition, IndexInfo, IndexKeyType,
+    Login, Metrics, NamespaceInfo, SetInfo,
+};
+pub use column::{Column, JSON, MARKER_BIN, MAX_BIN_NAME, Source, TimeFormat};
+pub use error::{Error, ErrorKind, Misfit, Result};
+pub use filter::{CompareOp, Filter, Literal, Operand, Predicate, Step};
+pub use infer::{BinSearch, Observed, Sample};
+pub use key::{Digest, Key, KeyRef, PARTITIONS, SetName, digest, partition_of};
+pub use read::{
+    Access, Drained, IndexValue, MisfitPolicy, RateLimit, Read, ReadStats, UnknownBins,
+};
+pub use value::{MAX_DEPTH, ValueKind};

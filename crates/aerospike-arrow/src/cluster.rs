@@ -1,0 +1,121 @@
+//! A handle on one cluster: its nodes, and which of them hold each partition.
+
+mod admin;
+mod catalog;
+mod config;
+pub(crate) mod connection;
+pub(crate) mod gate;
+mod index;
+pub(crate) mod info;
+mod login;
+mod metrics;
+pub(crate) mod node;
+mod partition_map;
+pub(crate) mod rounds;
+mod topology;
+
+use std::fmt;
+use std::sync::Arc;
+
+use aerospike::Client;
+
+pub use self::catalog::{NamespaceInfo, SetInfo};
+pub use self::config::{ClusterConfig, ClusterTls, Login};
+use self::connection::Dialer;
+use self::gate::Limits;
+pub use self::index::{IndexCollection, IndexDefinition, IndexInfo, IndexKeyType};
+pub(crate) use self::metrics::Counters;
+pub use self::metrics::Metrics;
+use self::topology::Tracker;
+use crate::{Error, Result};
+
+/// A connection to a cluster, as one user. Cheap to clone; the last clone closes it.
+#[derive(Clone)]
+pub struct Cluster(Arc<Shared>);
+
+struct Shared {
+    client: Arc<Client>,
+    dialer: Arc<Dialer>,
+    limits: Arc<Limits>,
+    tracker: Tracker,
+}
+
+impl Cluster {
+    /// Finds the cluster's nodes through the seeds, and logs in.
+    pub async fn connect(config: ClusterConfig) -> Result<Self> {
+        let limits = Arc::new(Limits::new(&config));
+        Self::connect_within(config, limits).await
+    }
+
+    /// The same cluster as another user, within the same caps on each node.
+    ///
+    /// Each handle polls the cluster by itself, so keep it for as long as the user is active.
+    pub async fn login_as(&self, user: &str, password: &str) -> Result<Self> {
+        let (user, password) = (user.to_owned(), password.to_owned());
+        let mut config = self.config().clone();
+        config.login = Some(match config.login {
+            Some(Login::External { .. }) => Login::External { user, password },
+            Some(Login::ExternalInsecure { .. }) => Login::ExternalInsecure { user, password },
+            _ => Login::Internal { user, password },
+        });
+        Self::connect_within(config, Arc::clone(&self.0.limits)).await
+    }
+
+    async fn connect_within(config: ClusterConfig, limits: Arc<Limits>) -> Result<Self> {
+        let dialer = Arc::new(Dialer::new(config).await?);
+        let client = match Client::new(&dialer.client_policy(), &dialer.seeds).await {
+            Ok(client) => Arc::new(client),
+            Err(error) => return Err(dialer.diagnose(&error).await),
+        };
+        Ok(Self(Arc::new(Shared {
+            client,
+            dialer,
+            limits,
+            tracker: Tracker::default(),
+        })))
+    }
+
+    /// The official client, for single records. Its queries bypass the caps and may repeat records.
+    pub fn client(&self) -> &Client {
+        &self.0.client
+    }
+
+    /// The settings that the connection was made with.
+    pub fn config(&self) -> &ClusterConfig {
+        &self.0.dialer.config
+    }
+
+    /// Counters and gauges since the first connection, over all users.
+    pub fn metrics(&self) -> Metrics {
+        self.0.limits.metrics(self.client().nodes().len())
+    }
+
+    pub(crate) fn counters(&self) -> &Arc<Counters> {
+        &self.0.limits.counters
+    }
+
+    fn unreachable(&self) -> Error {
+        Error::Unavailable(format!(
+            "no node of the Aerospike cluster at {} answers",
+            self.config().seeds
+        ))
+    }
+}
+
+impl fmt::Debug for Cluster {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Cluster")
+            .field(&self.config().seeds)
+            .finish()
+    }
+}
+
+impl Drop for Shared {
+    /// The client's polling task would otherwise run for ever.
+    fn drop(&mut self) {
+        if let Ok(runtime) = tokio::runtime::Handle::try_current() {
+            let client = Arc::clone(&self.client);
+            runtime.spawn(async move { client.close().await });
+        }
+    }
+}

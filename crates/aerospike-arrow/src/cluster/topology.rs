@@ -1,0 +1,107 @@
+//! The nodes and partition maps of this moment, fetched again when the client sees a change.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+
+use super::node::Node;
+use super::partition_map::PartitionMap;
+use crate::Cluster;
+
+/// Many requests fail together, and one fetch serves them all.
+const FRESH_FOR: Duration = Duration::from_millis(50);
+const INCOMPLETE_FOR: Duration = Duration::from_secs(2);
+
+pub(super) struct Topology {
+    pub(super) nodes: Vec<Arc<Node>>,
+    pub(super) namespaces: HashMap<String, PartitionMap>,
+    /// Whether every node answered.
+    pub(super) complete: bool,
+    stamps: Vec<Stamp>,
+    fetched: Instant,
+}
+
+/// What the client's polling knew of a node: its partition generation, and whether it answers.
+type Stamp = (isize, bool);
+
+fn stamp(peer: &aerospike::Node) -> Stamp {
+    (peer.partition_generation(), peer.failures() == 0)
+}
+
+impl Topology {
+    fn describes(&self, peers: &[Arc<aerospike::Node>]) -> bool {
+        let mut known = self.nodes.iter().zip(&self.stamps).zip(peers);
+        (self.complete || self.fetched.elapsed() < INCOMPLETE_FOR)
+            && self.nodes.len() == peers.len()
+            && known
+                .all(|((node, then), peer)| Arc::ptr_eq(&node.peer, peer) && *then == stamp(peer))
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Tracker {
+    current: Mutex<Option<Arc<Topology>>>,
+    fetching: tokio::sync::Mutex<()>,
+}
+
+impl Cluster {
+    /// The topology. `doubted` says that a request which followed the last one failed.
+    pub(super) async fn topology(&self, doubted: bool) -> Arc<Topology> {
+        let tracker = &self.0.tracker;
+        let usable = || {
+            tracker.current.lock().clone().filter(|topology| {
+                topology.describes(&self.client().nodes())
+                    && (!doubted || topology.fetched.elapsed() < FRESH_FOR)
+            })
+        };
+        if let Some(topology) = usable() {
+            return topology;
+        }
+        let _fetching = tracker.fetching.lock().await;
+        if let Some(topology) = usable() {
+            return topology;
+        }
+        let topology = Arc::new(self.fetch_topology().await);
+        *tracker.current.lock() = Some(Arc::clone(&topology));
+        topology
+    }
+
+    async fn fetch_topology(&self) -> Topology {
+        let previous = self.0.tracker.current.lock().clone();
+        let node = |peer: Arc<aerospike::Node>| {
+            let mut known = previous.iter().flat_map(|topology| &topology.nodes);
+            known
+                .find(|node| Arc::ptr_eq(&node.peer, &peer))
+                .cloned()
+                .unwrap_or_else(|| {
+                    let gates = self.0.limits.gates(peer.name());
+                    Arc::new(Node::new(peer, gates, Arc::clone(&self.0.dialer)))
+                })
+        };
+        let nodes: Vec<_> = self.client().nodes().into_iter().map(node).collect();
+        let stamps: Vec<_> = nodes.iter().map(|node| stamp(&node.peer)).collect();
+        let any_answers = stamps.iter().any(|(_, answers)| *answers);
+        let asking = nodes
+            .iter()
+            .zip(&stamps)
+            .map(|(node, (_, answers))| async move {
+                match *answers || !any_answers {
+                    true => node.info(&["replicas"]).await.ok()?.pop(),
+                    false => None,
+                }
+            });
+        let answers = futures::future::join_all(asking).await;
+        let numbered = (0..).zip(&answers);
+        Topology {
+            namespaces: PartitionMap::parse_all(
+                numbered.filter_map(|(at, answer)| Some((at, answer.as_deref()?))),
+            ),
+            complete: !nodes.is_empty() && answers.iter().all(Option::is_some),
+            nodes,
+            stamps,
+            fetched: Instant::now(),
+        }
+    }
+}

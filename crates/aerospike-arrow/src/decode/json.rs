@@ -1,0 +1,198 @@
+//! Any stored value as JSON text.
+
+use base64::Engine as _;
+use base64::prelude::BASE64_STANDARD;
+
+use super::{Fault, Reason, is_utf8};
+use crate::MAX_DEPTH;
+use crate::msgpack::Unpacker;
+use crate::value::{Value, particle};
+use crate::wire::response::{BinName, Bins};
+
+/// Writes a value that lies inside `depth` lists and maps.
+#[inline(always)]
+pub(crate) fn write(
+    out: &mut Vec<u8>,
+    value: Value<'_>,
+    contents: &mut Unpacker<'_>,
+    depth: usize,
+) -> Result<(), Fault> {
+    match value {
+        Value::Nil => out.extend_from_slice(b"null"),
+        Value::Boolean(true) => out.extend_from_slice(b"true"),
+        Value::Boolean(false) => out.extend_from_slice(b"false"),
+        Value::Integer(integer) => write_integer(out, integer),
+        Value::Unsigned(integer) => write_integer(out, integer),
+        Value::Float(float) => write_float(out, float),
+        Value::String(text) => write_string(out, text)?,
+        Value::Blob(bytes) | Value::Other(bytes) => write_base64(out, bytes),
+        Value::GeoJson(text) => write_geojson(out, text)?,
+        Value::List(_) | Value::Map(_) if depth >= MAX_DEPTH => return Err(Reason::Depth.of(value)),
+        Value::List(length) => write_list(out, length, contents, depth + 1)?,
+        Value::Map(length) => write_map(out, length, contents, depth + 1)?,
+    }
+    Ok(())
+}
+
+/// Writes a record's bins as one object.
+pub(super) fn write_record(out: &mut Vec<u8>, mut bins: Bins<'_>) -> Result<(), Fault> {
+    out.push(b'{');
+    while let Some(bin) = bins.next()? {
+        if bin.name != BinName::MARKER && bin.particle != particle::NIL {
+            bin.name.with_bytes(|name| write_string(out, name))?;
+            out.push(b':');
+            let (value, mut contents) = Value::of_particle(bin.particle, bin.bytes)?;
+            write(out, value, &mut contents, 0)?;
+            out.push(b',');
+        }
+    }
+    close(out, b'}');
+    Ok(())
+}
+
+fn write_list(
+    out: &mut Vec<u8>,
+    length: u32,
+    contents: &mut Unpacker<'_>,
+    depth: usize,
+) -> Result<(), Fault> {
+    out.push(b'[');
+    for _ in 0..length {
+        write(out, contents.next()?, contents, depth)?;
+        out.push(b',');
+    }
+    close(out, b']');
+    Ok(())
+}
+
+fn write_map(
+    out: &mut Vec<u8>,
+    length: u32,
+    contents: &mut Unpacker<'_>,
+    depth: usize,
+) -> Result<(), Fault> {
+    out.push(b'{');
+    for _ in 0..length {
+        match contents.next()? {
+            Value::String(key) => write_string(out, key)?,
+            key => write_other_key(out, key, contents, depth)?,
+        }
+        out.push(b':');
+        write(out, contents.next()?, contents, depth)?;
+        out.push(b',');
+    }
+    close(out, b'}');
+    Ok(())
+}
+
+/// Ends an array or object, in place of its last comma.
+#[inline(always)]
+fn close(out: &mut Vec<u8>, bracket: u8) {
+    match out.last_mut() {
+        Some(last @ b',') => *last = bracket,
+        _ => out.push(bracket),
+    }
+}
+
+/// A key that is not a string becomes its JSON text.
+fn write_other_key(
+    out: &mut Vec<u8>,
+    key: Value<'_>,
+    contents: &mut Unpacker<'_>,
+    depth: usize,
+) -> Result<(), Fault> {
+    if let Value::Integer(integer) = key {
+        out.push(b'"');
+        write_integer(out, integer);
+        out.push(b'"');
+        return Ok(());
+    }
+    let start = out.len();
+    // Each key within a key doubles the escapes, so few levels are allowed here.
+    write(out, key, contents, depth.max(MAX_DEPTH - 4))?;
+    if out[start] != b'"' {
+        let text = out.split_off(start);
+        write_string(out, &text)?;
+    }
+    Ok(())
+}
+
+#[inline]
+fn write_integer(out: &mut Vec<u8>, integer: impl itoa::Integer) {
+    out.extend_from_slice(itoa::Buffer::new().format(integer).as_bytes());
+}
+
+fn write_float(out: &mut Vec<u8>, float: f64) {
+    let mut buffer = zmij::Buffer::new();
+    let text = match float {
+        f64::INFINITY => r#""Infinity""#,
+        f64::NEG_INFINITY => r#""-Infinity""#,
+        _ if float.is_nan() => r#""NaN""#,
+        _ => buffer.format_finite(float),
+    };
+    out.extend_from_slice(text.as_bytes());
+}
+
+#[inline(always)]
+fn needs_escape(byte: u8) -> bool {
+    (byte < 0x20) | (byte == b'"') | (byte == b'\\')
+}
+
+#[inline]
+fn write_string(out: &mut Vec<u8>, text: &[u8]) -> Result<(), Fault> {
+    if !is_utf8(text) {
+        return Err(Reason::Utf8.of(Value::String(text)));
+    }
+    out.reserve(text.len() + 2);
+    out.push(b'"');
+    // Without an early exit this loop is vectorised.
+    if text
+        .iter()
+        .fold(false, |any, byte| any | needs_escape(*byte))
+    {
+        write_escaped(out, text);
+    } else {
+        out.extend_from_slice(text);
+    }
+    out.push(b'"');
+    Ok(())
+}
+
+fn write_escaped(out: &mut Vec<u8>, mut text: &[u8]) {
+    const HEX: &[u8; 16] = b"0123456789ABCDEF";
+    while let Some(at) = text.iter().position(|byte| needs_escape(*byte)) {
+        out.extend_from_slice(&text[..at]);
+        out.push(b'\\');
+        match text[at] {
+            byte @ (b'"' | b'\\') => out.push(byte),
+            0x08 => out.push(b'b'),
+            0x0c => out.push(b'f'),
+            b'\n' => out.push(b'n'),
+            b'\r' => out.push(b'r'),
+            b'\t' => out.push(b't'),
+            byte => {
+                let byte = usize::from(byte);
+                out.extend([b'u', b'0', b'0', HEX[byte >> 4], HEX[byte & 15]]);
+            }
+        }
+        text = &text[at + 1..];
+    }
+    out.extend_from_slice(text);
+}
+
+fn write_base64(out: &mut Vec<u8>, bytes: &[u8]) {
+    out.push(b'"');
+    let start = out.len();
+    out.resize(start + bytes.len().div_ceil(3) * 4, 0);
+    let written = BASE64_STANDARD.encode_slice(bytes, &mut out[start..]);
+    debug_assert!(written.is_ok());
+    out.push(b'"');
+}
+
+fn write_geojson(out: &mut Vec<u8>, text: &[u8]) -> Result<(), Fault> {
+    if !is_utf8(text) || serde_json::from_slice::<serde::de::IgnoredAny>(text).is_err() {
+        return Err(Reason::JsonText.of(Value::GeoJson(text)));
+    }
+    out.extend_from_slice(text.trim_ascii());
+    Ok(())
+}

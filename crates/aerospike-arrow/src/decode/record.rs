@@ -1,0 +1,296 @@
+//! Records into batches of bounded size.
+
+use std::sync::Arc;
+
+use arrow::array::{RecordBatch, RecordBatchOptions, make_array};
+use arrow::datatypes::{DataType, SchemaRef};
+use foldhash::HashMap;
+
+use super::slots::{Position, Slots, Target};
+use super::{Decoder, Fault, Misfits, Values, json};
+use crate::column::is_bin_name;
+use crate::infer::BinObserver;
+use crate::msgpack::Unpacker;
+use crate::read::{Sink, Tally, unix_seconds};
+use crate::value::{Value, particle};
+use crate::wire::response::{Bin, BinName, Message};
+use crate::{Column, Digest, Error, JSON, Misfit, MisfitPolicy, Read, Result, Source, UnknownBins};
+
+const BATCH_BYTES: usize = 1 << 20;
+const BATCH_ROWS: usize = 1 << 16;
+/// Measuring a batch visits every column, so it waits for about this much more input.
+const MEASURE_EVERY: usize = BATCH_BYTES / 16;
+
+#[derive(Debug)]
+pub(crate) struct RecordDecoder {
+    schema: SchemaRef,
+    columns: Vec<Column>,
+    decoders: Vec<Decoder>,
+    slots: Slots,
+    /// The columns behind each [`Target::Group`].
+    groups: Vec<Vec<usize>>,
+    /// The columns that read something other than one bin.
+    record_columns: Vec<usize>,
+    now: i64,
+    misfits: Misfits,
+    unknown_policy: UnknownBins,
+    unknown: BinObserver,
+    tally: Tally,
+    rows: usize,
+    /// What a row takes even if it is all NULL.
+    row_width: usize,
+    unmeasured: usize,
+    full: bool,
+}
+
+impl RecordDecoder {
+    pub(crate) fn new(read: &Read, tally: Tally) -> Result<Self> {
+        let decoders = read.columns.iter().map(decoder_for);
+        let mut decoders = decoders.collect::<Result<Vec<_>>>()?;
+        let (slots, groups) = route_bins(read);
+        let reads_a_bin =
+            |column: &Column| matches!(column.source, Source::Bin { .. } | Source::RawBin { .. });
+        Ok(Self {
+            schema: read.schema(),
+            columns: read.columns.clone(),
+            row_width: decoders.iter_mut().map(|decoder| decoder.size(1)).sum(),
+            decoders,
+            slots,
+            groups,
+            record_columns: (0..read.columns.len())
+                .filter(|at| !reads_a_bin(&read.columns[*at]))
+                .collect(),
+            now: unix_seconds(read.now),
+            misfits: Misfits {
+                policy: read.misfits,
+                read_as_null: 0,
+                path: Vec::new(),
+            },
+            unknown_policy: read.unknown_bins,
+            unknown: BinObserver::default(),
+            tally,
+            rows: 0,
+            unmeasured: 0,
+            full: false,
+        })
+    }
+
+    fn append_record_column(
+        &mut self,
+        at: usize,
+        digest: &Digest,
+        record: &Message<'_>,
+    ) -> Result<(), Fault> {
+        let decoder = &mut self.decoders[at];
+        decoder.seek(self.rows);
+        let value = match (&self.columns[at].source, record.expiry()) {
+            (Source::Key, _) => {
+                return record
+                    .key
+                    .split_first()
+                    .map_or(Ok(()), |(particle, bytes)| {
+                        decoder.append_particle(*particle, bytes, &mut self.misfits)
+                    });
+            }
+            (Source::Record, _) => {
+                let Values::Json(values) = &mut decoder.values else {
+                    return Ok(());
+                };
+                match values.push_with(|text| json::write_record(text, record.bins)) {
+                    Ok(()) => decoder.len += 1,
+                    Err(Fault::Misfit(..)) if self.misfits.policy == MisfitPolicy::Null => {
+                        self.misfits.read_as_null += 1;
+                    }
+                    Err(fault) => return Err(fault),
+                }
+                return Ok(());
+            }
+            (Source::Digest, _) => Value::Blob(digest),
+            (Source::Generation, _) => Value::Integer(record.generation.into()),
+            (Source::Ttl, Some(expiry)) => Value::Integer((expiry - self.now).max(0)),
+            (Source::Ttl, None) => Value::Integer(-1),
+            (Source::Expiry, Some(expiry)) => Value::Integer(expiry * 1000),
+            _ => return Ok(()),
+        };
+        decoder.append(value, &mut Unpacker::new(&[]), &mut self.misfits)
+    }
+
+    fn append_to_group(&mut self, group: usize, bin: Bin<'_>, digest: &Digest) -> Result<()> {
+        for member in 0..self.groups[group].len() {
+            let at = self.groups[group][member];
+            let decoder = &mut self.decoders[at];
+            if bin.particle == particle::NIL || !decoder.seek(self.rows) {
+                continue;
+            }
+            let outcome = match (&self.columns[at].source, &mut decoder.values) {
+                (Source::RawBin { .. }, Values::Binary(values)) => {
+                    decoder.len += 1;
+                    values.push_with(|raw| {
+                        raw.push(bin.particle);
+                        raw.extend_from_slice(bin.bytes);
+                        Ok(())
+                    })
+                }
+                _ => decoder.append_particle(bin.particle, bin.bytes, &mut self.misfits),
+            };
+            outcome.map_err(|fault| self.explain(at, digest, fault))?;
+        }
+        Ok(())
+    }
+
+    fn meet_unknown(&mut self, bin: Bin<'_>, digest: &Digest) -> Result<()> {
+        self.unknown.observe(bin);
+        if self.unknown_policy == UnknownBins::Report {
+            return Ok(());
+        }
+        self.publish();
+        Err(Error::Misfit(Box::new(Misfit {
+            column: bin.name.lossy_text(),
+            bin: bin.name.lossy_text(),
+            digest: *digest,
+            found: Value::of_particle(bin.particle, bin.bytes)?.0.kind(),
+            detail: "the table has no column for this bin".to_owned(),
+        })))
+    }
+
+    #[cold]
+    fn explain(&mut self, at: usize, digest: &Digest, fault: Fault) -> Error {
+        let column = &self.columns[at];
+        let path: String = self.misfits.path.drain(..).rev().collect();
+        match fault {
+            Fault::Malformed(malformed) => Error::Corrupt(format!(
+                "column {} cannot be read from the record with digest {}: {malformed}",
+                column.name,
+                hex::encode(digest)
+            )),
+            Fault::Misfit(found, reason) => Error::Misfit(Box::new(Misfit {
+                column: column.name.clone(),
+                bin: column.bin_name().unwrap_or_default().to_owned(),
+                digest: *digest,
+                found,
+                detail: match path.as_str() {
+                    "" => reason.to_string(),
+                    path => format!("at {}{path}, {reason}", column.name),
+                },
+            })),
+        }
+    }
+
+    fn publish(&mut self) {
+        self.tally
+            .misfits(std::mem::take(&mut self.misfits.read_as_null));
+        self.tally.unknown_bins(self.unknown.take());
+    }
+}
+
+impl Sink for RecordDecoder {
+    type Item = RecordBatch;
+
+    #[inline]
+    fn accept(&mut self, digest: &Digest, record: &mut Message<'_>) -> Result<()> {
+        for member in 0..self.record_columns.len() {
+            let at = self.record_columns[member];
+            self.append_record_column(at, digest, record)
+                .map_err(|fault| self.explain(at, digest, fault))?;
+        }
+
+        let (row, mut bins, mut position) = (self.rows, record.bins, Position::default());
+        while let Some(bin) = bins.next()? {
+            match self.slots.advance(&mut position, bin.name) {
+                Target::Column(at) => {
+                    let decoder = &mut self.decoders[at as usize];
+                    if decoder.seek(row)
+                        && let Err(fault) =
+                            decoder.append_particle(bin.particle, bin.bytes, &mut self.misfits)
+                    {
+                        return Err(self.explain(at as usize, digest, fault));
+                    }
+                }
+                Target::Skip => {}
+                Target::Group(group) => self.append_to_group(group as usize, bin, digest)?,
+                Target::Unknown => self.meet_unknown(bin, digest)?,
+            }
+        }
+
+        self.rows += 1;
+        self.unmeasured +=
+            self.row_width + record.key.len() + record.bins.remaining() - bins.remaining();
+        record.bins = bins;
+        if self.unmeasured >= MEASURE_EVERY {
+            self.unmeasured = 0;
+            let sizes = self.decoders.iter_mut().map(|column| column.size(row + 1));
+            self.full = sizes.sum::<usize>() >= BATCH_BYTES;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn is_full(&self) -> bool {
+        self.full || self.rows >= BATCH_ROWS
+    }
+
+    fn is_empty(&self) -> bool {
+        self.rows == 0
+    }
+
+    fn take(&mut self) -> Result<RecordBatch> {
+        self.publish();
+        let rows = std::mem::take(&mut self.rows);
+        (self.unmeasured, self.full) = (0, false);
+        let arrays = self.decoders.iter_mut();
+        Ok(RecordBatch::try_new_with_options(
+            Arc::clone(&self.schema),
+            arrays
+                .map(|column| make_array(column.finish(rows)))
+                .collect(),
+            &RecordBatchOptions::new().with_row_count(Some(rows)),
+        )?)
+    }
+}
+
+fn decoder_for(column: &Column) -> Result<Decoder> {
+    let problem = match column.source {
+        Source::LastUpdate => "can only be used in filters: the server does not send it",
+        Source::Record if column.data_type != JSON => "must be json",
+        Source::RawBin { .. } if column.data_type != DataType::Binary => "must be varbinary",
+        _ => return Decoder::new(&column.data_type, column.time_format(), 0),
+    };
+    Err(Error::InvalidInput(format!(
+        "column {} {problem}",
+        column.name
+    )))
+}
+
+/// Gives each bin that a column reads its target, and lists the groups that those refer to.
+fn route_bins(read: &Read) -> (Slots, Vec<Vec<usize>>) {
+    let mut slots = Slots::new(match read.known_bins {
+        Some(_) => Target::Unknown,
+        None => Target::Skip,
+    });
+    slots.set(BinName::MARKER, Target::Skip);
+    let known = read.known_bins.iter().flat_map(|names| names.iter());
+    for name in known.filter(|name| is_bin_name(name)) {
+        slots.set(BinName::new(name.as_bytes()), Target::Skip);
+    }
+
+    let mut readers = HashMap::<&str, Vec<usize>>::default();
+    for (at, column) in read.columns.iter().enumerate() {
+        if let Some(name) = column.bin_name() {
+            readers.entry(name).or_default().push(at);
+        }
+    }
+    let mut groups = Vec::new();
+    for (name, members) in readers {
+        let target = match members[..] {
+            [at] if matches!(read.columns[at].source, Source::Bin { .. }) => {
+                Target::Column(at as u32)
+            }
+            _ => {
+                groups.push(members);
+                Target::Group(groups.len() as u32 - 1)
+            }
+        };
+        slots.set(BinName::new(name.as_bytes()), target);
+    }
+    (slots, groups)
+}

@@ -1,0 +1,131 @@
+//! Aerospike's msgpack, in which strings carry a particle type and collections an order marker.
+
+use crate::error::Malformed;
+use crate::value::Value;
+
+/// A position in msgpack. Copy it to come back to a value.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Unpacker<'a> {
+    bytes: &'a [u8],
+}
+
+impl<'a> Unpacker<'a> {
+    pub(crate) fn new(bytes: &'a [u8]) -> Self {
+        Self { bytes }
+    }
+
+    /// The next scalar, or the head of the next list or map.
+    #[inline(always)]
+    pub(crate) fn next(&mut self) -> Result<Value<'a>, Malformed> {
+        Ok(match self.token()? {
+            Value::List(length) if length > 0 && self.at_extension() => {
+                self.skip(1)?;
+                Value::List(length - 1)
+            }
+            Value::Map(length) if length > 0 && self.at_extension() => {
+                self.skip(2)?;
+                Value::Map(length - 1)
+            }
+            value => value,
+        })
+    }
+
+    /// Passes over the contents of the value that was just read.
+    #[inline]
+    pub(crate) fn skip_contents(&mut self, head: Value<'_>) -> Result<(), Malformed> {
+        match children(head) {
+            0 => Ok(()),
+            count => self.skip(count),
+        }
+    }
+
+    /// Passes over whole values, at any depth, without recursion.
+    pub(crate) fn skip(&mut self, mut count: u64) -> Result<(), Malformed> {
+        while count > 0 {
+            count = count - 1 + children(self.token()?);
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn at_extension(&self) -> bool {
+        matches!(self.bytes.first(), Some(0xc7..=0xc9 | 0xd4..=0xd8))
+    }
+
+    #[inline(always)]
+    fn token(&mut self) -> Result<Value<'a>, Malformed> {
+        let [marker] = self.array()?;
+        Ok(match marker {
+            0x00..=0x7f | 0xe0..=0xff => Value::Integer((marker as i8).into()),
+            0x80..=0x8f => Value::Map((marker & 0x0f).into()),
+            0x90..=0x9f => Value::List((marker & 0x0f).into()),
+            0xa0..=0xbf => self.typed_bytes((marker & 0x1f).into())?,
+            0xc0 => Value::Nil,
+            0xc1 => return Err(Malformed::Marker),
+            0xc2 | 0xc3 => Value::Boolean(marker == 0xc3),
+            0xc4..=0xc6 | 0xd9..=0xdb => {
+                let length = self.length(marker - if marker < 0xd9 { 0xc4 } else { 0xd9 })?;
+                self.typed_bytes(length as usize)?
+            }
+            0xc7..=0xc9 => {
+                let length = self.length(marker - 0xc7)?;
+                Value::Other(self.take(1 + length as usize)?)
+            }
+            0xca => Value::Float(f32::from_be_bytes(self.array()?).into()),
+            0xcb => Value::Float(f64::from_be_bytes(self.array()?)),
+            0xcc => Value::Integer(u8::from_be_bytes(self.array()?).into()),
+            0xcd => Value::Integer(u16::from_be_bytes(self.array()?).into()),
+            0xce => Value::Integer(u32::from_be_bytes(self.array()?).into()),
+            0xcf => {
+                let value = u64::from_be_bytes(self.array()?);
+                i64::try_from(value).map_or(Value::Unsigned(value), Value::Integer)
+            }
+            0xd0 => Value::Integer(i8::from_be_bytes(self.array()?).into()),
+            0xd1 => Value::Integer(i16::from_be_bytes(self.array()?).into()),
+            0xd2 => Value::Integer(i32::from_be_bytes(self.array()?).into()),
+            0xd3 => Value::Integer(i64::from_be_bytes(self.array()?)),
+            0xd4..=0xd8 => Value::Other(self.take(1 + (1 << (marker - 0xd4)))?),
+            0xdc | 0xdd => Value::List(self.length(marker - 0xdb)?),
+            0xde | 0xdf => Value::Map(self.length(marker - 0xdd)?),
+        })
+    }
+
+    /// A length of 2^`width` bytes.
+    #[inline]
+    fn length(&mut self, width: u8) -> Result<u32, Malformed> {
+        Ok(match width {
+            0 => u8::from_be_bytes(self.array()?).into(),
+            1 => u16::from_be_bytes(self.array()?).into(),
+            _ => u32::from_be_bytes(self.array()?),
+        })
+    }
+
+    #[inline(always)]
+    fn typed_bytes(&mut self, length: usize) -> Result<Value<'a>, Malformed> {
+        Ok(match self.take(length)? {
+            [particle, bytes @ ..] => Value::of_bytes(*particle, bytes),
+            [] => Value::Other(&[]),
+        })
+    }
+
+    #[inline(always)]
+    fn take(&mut self, length: usize) -> Result<&'a [u8], Malformed> {
+        self.bytes.split_off(..length).ok_or(Malformed::Truncated)
+    }
+
+    #[inline(always)]
+    fn array<const N: usize>(&mut self) -> Result<[u8; N], Malformed> {
+        let (head, rest) = self.bytes.split_first_chunk().ok_or(Malformed::Truncated)?;
+        self.bytes = rest;
+        Ok(*head)
+    }
+}
+
+#[inline(always)]
+fn children(head: Value<'_>) -> u64 {
+    match head {
+        Value::List(length) => length.into(),
+        Value::Map(length) => 2 * u64::from(length),
+        _ => 0,
+    }
+}

@@ -1,0 +1,264 @@
+//! Reads records by digest, in batch requests.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::{Outlet, Plan, Projection, Sink};
+use crate::cluster::connection::Connection;
+use crate::cluster::node::Node;
+use crate::cluster::rounds::{Errand, Setback};
+use crate::error::Malformed;
+use crate::value::particle;
+use crate::wire::request::{Batch, Body};
+use crate::wire::response::Message;
+use crate::wire::{code, flag, op};
+use crate::{Access, Digest, Error, Result, partition_of};
+
+/// A node holds a whole answer in memory, so requests start small and are then sized by bytes.
+const FIRST_REQUEST: usize = 64;
+const ANSWER_BYTES: usize = 4 << 20;
+/// Under the 5,000 that older servers allow.
+const LARGEST_REQUEST: usize = 4096;
+
+pub(super) struct Lookup<S: Sink> {
+    plan: Plan,
+    outlet: Outlet<S>,
+}
+
+impl<S: Sink> Lookup<S> {
+    pub(super) fn new(plan: Plan, outlet: Outlet<S>) -> (Arc<Self>, Vec<Digest>) {
+        let mut digests = match &plan.access {
+            Access::Digests(digests) => digests.to_vec(),
+            _ => Vec::new(),
+        };
+        digests.retain(|digest| plan.partitions.contains(&partition_of(digest)));
+        digests.sort_unstable();
+        digests.dedup();
+        (Arc::new(Self { plan, outlet }), digests)
+    }
+}
+
+impl<S: Sink> Errand for Lookup<S> {
+    type Piece = Digest;
+
+    const ANY_REPLICA: bool = true;
+
+    fn namespace(&self) -> &str {
+        &self.plan.set.namespace
+    }
+
+    fn partition(&self, digest: &Digest) -> u16 {
+        partition_of(digest)
+    }
+
+    async fn serve(
+        self: Arc<Self>,
+        node: Arc<Node>,
+        digests: Vec<Digest>,
+    ) -> Result<Option<Setback<Digest>>> {
+        let (count, mut queue) = (digests.len(), VecDeque::from(digests));
+        let mut sink = self.outlet.new_sink()?;
+        let (mut len, mut cause) = (FIRST_REQUEST, None);
+        while !queue.is_empty() && cause.is_none() {
+            if sink.is_full() || self.plan.limit.is_some() {
+                self.outlet.flush(&mut sink).await?;
+            }
+            self.outlet.await_demand().await?;
+            let digests: Vec<_> = queue.drain(..len.min(queue.len())).collect();
+            let mut request = Request {
+                lookup: &self,
+                node: &node,
+                answered: vec![false; digests.len()],
+                keys: Vec::new(),
+                digests,
+                records: 0,
+                bytes: 0,
+                setback: None,
+            };
+            match request.run(&mut sink).await {
+                Ok(()) => cause = request.setback,
+                Err(error) if error.is_transient() => cause = Some(error),
+                Err(error) => return Err(error),
+            }
+            len = match request.bytes.checked_div(request.records) {
+                Some(record_bytes) => (ANSWER_BYTES / record_bytes).clamp(1, LARGEST_REQUEST),
+                None => LARGEST_REQUEST.min(len * 4),
+            };
+            let rows = request.digests.iter().zip(&request.answered);
+            queue.extend(
+                rows.filter(|(_, answered)| !**answered)
+                    .map(|(digest, _)| digest),
+            );
+        }
+        self.outlet.flush(&mut sink).await?;
+        Ok(cause.filter(|_| !queue.is_empty()).map(|cause| Setback {
+            progressed: queue.len() < count,
+            pieces: queue.into(),
+            cause,
+        }))
+    }
+
+    fn note_retry(&self) {
+        self.plan.tally.retry();
+    }
+}
+
+/// One batch of digests on one node.
+struct Request<'a, S: Sink> {
+    lookup: &'a Lookup<S>,
+    node: &'a Node,
+    digests: Vec<Digest>,
+    answered: Vec<bool>,
+    /// Each row's stored key as a scan would send it, if keys are wanted.
+    keys: Vec<Vec<u8>>,
+    records: usize,
+    bytes: usize,
+    /// Why a row must be asked for again.
+    setback: Option<Error>,
+}
+
+impl<S: Sink> Request<'_, S> {
+    async fn run(&mut self, sink: &mut S) -> Result<()> {
+        let Lookup { plan, outlet } = self.lookup;
+        let passes = [self.node.gates.lookups.enter().await];
+        let admitted = Instant::now();
+        let mut connection = self.node.connection().await?;
+        if plan.wants_key {
+            self.fetch_keys(&mut connection).await?;
+        }
+
+        let mut body = Body::of_set(&plan.set);
+        let flags = match &plan.projection {
+            Projection::Nothing => flag::NO_BINS,
+            Projection::Everything => flag::ALL_BINS,
+            Projection::Only(bins) | Projection::Preferably(bins) => {
+                body.read_bins(bins);
+                0
+            }
+        };
+        self.send(&mut connection, plan.filter.as_deref(), flags, &body)
+            .await?;
+        loop {
+            let mut frame = connection
+                .receive(self.node.config().socket_timeout)
+                .await?;
+            self.bytes += frame.len();
+            plan.tally.bytes(frame.len());
+            while !frame.is_empty() {
+                let mut message = Message::parse(frame)?;
+                if message.is_last() {
+                    self.end(message.code)?;
+                    self.node.release(connection);
+                    return Ok(());
+                }
+                self.take_row(&mut message, sink)?;
+                frame = message.bins.finish()?;
+                if sink.is_full() && !outlet.offer(sink, &passes, admitted).await? {
+                    plan.tally.pause();
+                    return Ok(());
+                }
+            }
+        }
+    }
+
+    fn take_row(&mut self, message: &mut Message<'_>, sink: &mut S) -> Result<()> {
+        let row = message.row as usize;
+        if self.answered.get(row) != Some(&false) {
+            return Err(Malformed::Stray.into());
+        }
+        match self.is_found(message.code) {
+            Ok(true) => {
+                let mut record = message.with_key(self.keys.get(row).map_or(&[], Vec::as_slice));
+                sink.accept(&self.digests[row], &mut record)?;
+                self.records += 1;
+                self.lookup.plan.tally.records(1);
+            }
+            Ok(false) => {}
+            Err(error) if error.is_transient() => {
+                self.setback = Some(error);
+                return Ok(());
+            }
+            Err(error) => return Err(error),
+        }
+        self.answered[row] = true;
+        Ok(())
+    }
+
+    fn is_found(&self, result: u8) -> Result<bool> {
+        match result {
+            code::OK => Ok(true),
+            // A row's only bad parameter can be its set: the digest is of a record in another.
+            code::NOT_FOUND | code::FILTERED_OUT | code::PARAMETER => Ok(false),
+            _ => Err(self.refusal(result)),
+        }
+    }
+
+    fn end(&self, result: u8) -> Result<()> {
+        match result {
+            code::OK if self.setback.is_some() || !self.answered.contains(&false) => Ok(()),
+            code::OK => Err(Error::Unavailable(format!(
+                "node {} left some keys of {} unanswered",
+                self.node.name(),
+                self.lookup.plan.set
+            ))),
+            _ => Err(self.refusal(result)),
+        }
+    }
+
+    /// Unlike a scan, a batch read never sends the stored key, but an expression can read it.
+    /// It takes a request of its own because a read of all bins can have no operations.
+    async fn fetch_keys(&mut self, connection: &mut Connection) -> Result<()> {
+        const KEY: u8 = 80;
+        const NIL_IF_OF_ANOTHER_TYPE: u8 = 16;
+        let mut body = Body::of_set(&self.lookup.plan.set);
+        for (name, expression_type) in [("integer", 2), ("string", 3), ("blob", 6)] {
+            let read = [0x92, 0x92, KEY, expression_type, NIL_IF_OF_ANOTHER_TYPE];
+            body.op(op::READ_EXPRESSION, name, particle::BLOB, &read);
+        }
+        self.send(connection, None, 0, &body).await?;
+        self.keys = vec![Vec::new(); self.digests.len()];
+        loop {
+            let mut frame = connection
+                .receive(self.node.config().socket_timeout)
+                .await?;
+            while !frame.is_empty() {
+                let mut message = Message::parse(frame)?;
+                match message.code {
+                    code::OK if message.is_last() => return Ok(()),
+                    result if message.is_last() => return Err(self.refusal(result)),
+                    result => self.is_found(result)?,
+                };
+                let key = self
+                    .keys
+                    .get_mut(message.row as usize)
+                    .ok_or(Malformed::Stray)?;
+                while let Some(bin) = message.bins.next()? {
+                    if bin.particle != particle::NIL {
+                        *key = [&[bin.particle], bin.bytes].concat();
+                    }
+                }
+                frame = message.bins.finish()?;
+            }
+        }
+    }
+
+    async fn send(
+        &self,
+        connection: &mut Connection,
+        filter: Option<&[u8]>,
+        flags: u32,
+        body: &Body,
+    ) -> Result<()> {
+        let patience = self.node.config().socket_timeout;
+        let mut batch = Batch::new(filter, patience);
+        batch.reads(&self.digests, flags, body);
+        connection.send(&batch.finish(), patience).await
+    }
+
+    fn refusal(&self, result: u8) -> Error {
+        let set = &self.lookup.plan.set;
+        self.node
+            .refusal(result, format_args!("cannot look up keys of {set}"))
+    }
+}
