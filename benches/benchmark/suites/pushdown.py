@@ -1,0 +1,56 @@
+"""Queries that ask the server for less, on a set of 16 bins."""
+
+import random
+from collections.abc import Iterator
+
+from benchmark.bench import Bench, Table, start_server
+from benchmark.queries import Client, connect
+from benchmark.results import Result
+from benchmark.timing import race
+from harness.servers import NAMESPACE
+
+
+def run(bench: Bench) -> Iterator[Result]:
+    with start_server() as server:
+        server.enable_set_index("picks")
+        picks = server.load("narrow", min(1000, bench.records), "picks")
+        table = server.load("wide", bench.records * 2)
+        size = table.records
+        with server.cluster.client() as official:
+            official.index_integer_create(NAMESPACE, "wide", "c0", "wide_c0", {"timeout": 120_000})
+        with connect(server) as client:
+            # c0 is ten times the id.
+            count = client.answer("SELECT count(*) FROM wide", [(size,)])
+            total = client.answer("SELECT sum(c0) FROM wide", [(10 * sum(range(size)),)])
+            drain, counted, summed = race([server.drain(table), count, total], bench.repeats)
+            yield Result("count(*)", size, counted.seconds, drain.seconds, faster=2.5)
+            yield Result("sum of one column", size, summed.seconds, drain.seconds, faster=1.5)
+
+            join = "SELECT w.*, p.name FROM picks p JOIN wide w ON w.id = p.id"
+            between = "SELECT * FROM wide WHERE c0 BETWEEN 1000 AND 5000"
+            quick = {
+                "One key": (client.rows("SELECT * FROM wide WHERE id = 77", 1), 300),
+                "Index range of 401 rows": (client.rows(between, 401), 100),
+                "LIMIT 100": (client.rows("SELECT * FROM wide LIMIT 100", 100), 50),
+                "Join of 1,000 keys": (client.rows(join, picks.records), 20),
+            }
+            for case, (query, faster) in quick.items():
+                [timing] = race([query], bench.repeats * 4)
+                yield Result(case, size, timing.seconds, drain.seconds, faster=faster)
+            nothing = client.answer("SELECT 1", [(1,)])
+            key, floor = race([quick["One key"][0], nothing], bench.repeats * 40)
+            yield Result("One key", size, key.seconds, floor.seconds, "SELECT 1", at_most=1.5)
+            yield long_in_list(bench, client, table)
+
+
+def long_in_list(bench: Bench, client: Client, table: Table) -> Result:
+    """Ten times the keys may take ten times as long to plan, and half as much again as noise."""
+    plans = []
+    for keys in table.records // 200, table.records // 20:
+        chosen = random.Random(1).sample(range(table.records), keys)
+        sql = f"SELECT count(*) FROM wide WHERE id IN ({', '.join(map(str, chosen))})"
+        client.answer(sql, [(keys,)])()
+        plans.append(client.query(f"EXPLAIN {sql}", lambda _: None))
+    short, long = race(plans, bench.repeats)
+    case = f"Planning IN of {keys:,} keys"
+    return Result(case, table.records, long.seconds, short.seconds, "a tenth of them", at_most=15)

@@ -1,1 +1,0 @@
-//! Loads benchmark data and times the alternatives.
