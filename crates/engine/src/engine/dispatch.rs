@@ -1,0 +1,265 @@
+//! Sends each kind of statement to what describes, runs or reads it.
+
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::{Schema, SchemaRef};
+use datafusion::common::ScalarValue;
+use futures::future::BoxFuture;
+use futures::stream::{self, BoxStream};
+use futures::{FutureExt, StreamExt, TryStreamExt};
+use itertools::Itertools;
+
+use super::{Description, Outcome, Query};
+use crate::error::{Error, Result, bail};
+use crate::part::{Part, Share, count_parts};
+use crate::query::is_light;
+use crate::resolver::Reading;
+use crate::run::Run;
+use crate::statement::{Prepared, Statement, select};
+use crate::{Session, explain, wire};
+
+type Batches = BoxStream<'static, Result<RecordBatch>>;
+
+impl Run {
+    /// Boxed, because DESCRIBE INPUT describes another statement in turn.
+    pub(crate) fn describe(self) -> BoxFuture<'static, Result<Description>> {
+        self.description().boxed()
+    }
+
+    async fn description(mut self) -> Result<Description> {
+        let (statement, arguments) = self.statement().await?;
+        self.parameters = arguments.as_ref().map(only_row).transpose()?;
+        let (schema, mut types) = match &statement {
+            Statement::Query(query) => {
+                let bound = self.bind(query, Reading::default()).await?;
+                (Some(bound.wire_schema()), bound.parameter_types)
+            }
+            Statement::Explain { statement, .. } => (
+                Some(explain::schema()),
+                self.explained(statement, false).await?.parameter_types,
+            ),
+            Statement::Show(show) => (Some(self.show(show).await?.schema()), Vec::new()),
+            Statement::Change(change) => (None, self.describe_change(change).await?),
+            Statement::Definition(definition) => {
+                (None, self.describe_definition(definition).await?)
+            }
+            Statement::Control(_)
+            | Statement::Analyze(_)
+            | Statement::Kill { .. }
+            | Statement::Execute { .. } => (None, Vec::new()),
+        };
+        types.retain(|_| arguments.is_none());
+        let names = (1..=types.len())
+            .map(|number| format!("${number}"))
+            .collect_vec();
+        Ok(Description {
+            is_update: schema.is_none(),
+            schema: schema.unwrap_or_else(|| Arc::new(Schema::empty())),
+            parameters: wire::schema(std::iter::zip(names.iter().map(String::as_str), &types)),
+        })
+    }
+
+    pub(super) async fn submit(mut self, bound: Option<RecordBatch>) -> Result<Outcome> {
+        let (statement, arguments) = self.statement().await?;
+        let parameters = match (arguments, bound) {
+            (Some(_), Some(_)) => bail!(
+                InvalidArgument,
+                "EXECUTE takes its values from USING, not from bound parameters"
+            ),
+            (Some(arguments), None) => Some(arguments),
+            (None, bound) => bound
+                .map(|batch| wire::conform(&batch, &wire::incoming_schema(batch.schema_ref())))
+                .transpose()?,
+        };
+        if let Statement::Change(change) = &statement {
+            return self
+                .change(change, parameters)
+                .boxed()
+                .await
+                .map(Outcome::Rows);
+        }
+        self.parameters = Some(
+            parameters
+                .as_ref()
+                .map(only_row)
+                .transpose()?
+                .unwrap_or_default(),
+        );
+        let (schema, pins, count, is_light) = match &statement {
+            Statement::Query(query) => {
+                let bound = self.bind(query, Reading::default()).await?;
+                let plan = bound.optimized()?;
+                (
+                    bound.wire_schema(),
+                    bound.resolved.pins(),
+                    count_parts(&plan, self.session.splits).await?,
+                    is_light(&plan),
+                )
+            }
+            Statement::Explain { analyze, statement } => {
+                self.explained(statement, *analyze).await?;
+                (explain::schema(), Vec::new(), 1, !analyze)
+            }
+            Statement::Show(show) => (self.show(show).await?.schema(), Vec::new(), 1, true),
+            Statement::Control(control) => {
+                return self.control(control).await.map(Outcome::Session);
+            }
+            Statement::Analyze(name) => return self.analyze(name).await.map(Outcome::Rows),
+            Statement::Kill { query_id } => return self.kill(query_id).map(Outcome::Rows),
+            Statement::Definition(definition) => {
+                return self
+                    .define(definition.clone())
+                    .boxed()
+                    .await
+                    .map(Outcome::Rows);
+            }
+            Statement::Change(_) | Statement::Execute { .. } => {
+                bail!(InvalidArgument, "a prepared statement cannot be an EXECUTE")
+            }
+        };
+        let mut part = Part {
+            query_id: self.id.clone(),
+            session: Session {
+                prepared: self.prepared_for(&statement),
+                ..Session::clone(&self.session)
+            },
+            sql: self.sql.to_string(),
+            started: self.started,
+            pins,
+            types: type_names(&schema),
+            share: Share::default(),
+        };
+        let parts = (0..count).map(|index| {
+            part.share = Share { index, count };
+            part.encode(parameters.as_ref())
+        });
+        Ok(Outcome::Query(Query {
+            parts: parts.try_collect()?,
+            schema,
+            ordered: count == 1,
+            is_light,
+        }))
+    }
+
+    pub(super) async fn read(
+        mut self,
+        part: Part,
+        parameters: Option<RecordBatch>,
+    ) -> Result<(SchemaRef, Batches)> {
+        self.parameters = Some(
+            parameters
+                .as_ref()
+                .map(only_row)
+                .transpose()?
+                .unwrap_or_default(),
+        );
+        let (schema, batches) = match Statement::parse(&self.sql)? {
+            Statement::Query(query) => {
+                let bound = self
+                    .bind(
+                        &query,
+                        Reading {
+                            pins: part.pins,
+                            share: part.share,
+                            ..Reading::default()
+                        },
+                    )
+                    .await?;
+                (
+                    bound.wire_schema(),
+                    bound.stream().await?.map_err(Error::from).boxed(),
+                )
+            }
+            Statement::Explain { analyze, statement } => (
+                explain::schema(),
+                async move { self.explain(&statement, analyze).await }
+                    .into_stream()
+                    .boxed(),
+            ),
+            Statement::Show(show) => {
+                let rows = self.show(&show).await?;
+                (rows.schema(), stream::iter([Ok(rows)]).boxed())
+            }
+            _ => bail!(InvalidArgument, "the ticket does not hold a query"),
+        };
+        if type_names(&schema) != part.types {
+            bail!(
+                Aborted,
+                "a function that the query uses was changed after the query was planned; run it again"
+            );
+        }
+        Ok((schema, batches))
+    }
+
+    /// Parses the statement. An EXECUTE gives way to what it names, with its arguments as a row.
+    async fn statement(&mut self) -> Result<(Statement, Option<RecordBatch>)> {
+        let (prepared, arguments) = match Statement::parse(&self.sql)? {
+            Statement::Execute {
+                prepared,
+                arguments,
+            } => (prepared, arguments),
+            other => return Ok((other, None)),
+        };
+        let arguments = match arguments.is_empty() {
+            true => None,
+            false => {
+                let constants = Self {
+                    parameters: Some(Vec::new()),
+                    ..self.clone()
+                };
+                let bound = constants
+                    .bind(&*select(arguments, None, None)?, Reading::default())
+                    .await?;
+                bound
+                    .stream()
+                    .await?
+                    .try_filter(|batch| std::future::ready(batch.num_rows() > 0))
+                    .try_next()
+                    .await?
+            }
+        };
+        self.sql = match &prepared {
+            Prepared::Named(name) => self.session.prepared(name)?.into(),
+            Prepared::Immediate(sql) => sql.as_str().into(),
+        };
+        Ok((Statement::parse(&self.sql)?, arguments))
+    }
+
+    /// Only DESCRIBE INPUT and OUTPUT need the session's prepared statements in their ticket.
+    fn prepared_for(&self, statement: &Statement) -> std::collections::BTreeMap<String, String> {
+        if matches!(statement, Statement::Show(_)) {
+            self.session.prepared.clone()
+        } else {
+            Default::default()
+        }
+    }
+}
+
+fn type_names(schema: &Schema) -> Vec<String> {
+    schema
+        .fields()
+        .iter()
+        .filter_map(|field| wire::type_name(field))
+        .map(str::to_owned)
+        .collect()
+}
+
+fn only_row(batch: &RecordBatch) -> Result<Vec<ScalarValue>> {
+    if batch.num_rows() != 1 {
+        bail!(
+            InvalidArgument,
+            "this statement takes one row of parameters, not {}; run it once for each",
+            batch.num_rows()
+        );
+    }
+    row_values(batch, 0)
+}
+
+pub(crate) fn row_values(batch: &RecordBatch, row: usize) -> Result<Vec<ScalarValue>> {
+    Ok(batch
+        .columns()
+        .iter()
+        .map(|column| ScalarValue::try_from_array(column, row))
+        .try_collect()?)
+}

@@ -1,0 +1,252 @@
+//! From a parsed query to a plan that can run.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use aerospike_arrow::{BinSearch, MAX_BIN_NAME};
+use arrow::datatypes::{DataType, SchemaRef};
+use datafusion::common::tree_node::TreeNodeRecursion;
+use datafusion::execution::{SendableRecordBatchStream, SessionState};
+use datafusion::logical_expr::LogicalPlan;
+use datafusion::physical_plan::{ExecutionPlan, execute_stream};
+use datafusion::sql::sqlparser::ast::Query;
+use itertools::Itertools;
+
+use crate::catalog::connection::Freshness;
+use crate::catalog::table::is_key_type;
+use crate::error::{Result, bail, error};
+use crate::lineage::key_equality::{self, ComparedTypes};
+use crate::resolver::{Reading, Resolved, Resolver};
+use crate::run::Run;
+use crate::table::{SetTable, access_path, null_skipping};
+use crate::wire;
+
+/// Operators gather rows into batches by count, so the count must suit the records' size.
+const BATCH_BYTES: u64 = 4 << 20;
+const BATCH_ROWS: std::ops::RangeInclusive<u64> = 16..=32_768;
+
+/// A query whose names are all resolved.
+#[derive(Debug)]
+pub(crate) struct Bound {
+    pub(crate) plan: LogicalPlan,
+    pub(crate) names: Vec<String>,
+    pub(crate) parameter_types: Vec<DataType>,
+    pub(crate) resolved: Resolved,
+    pub(crate) state: SessionState,
+}
+
+impl Run {
+    /// Plans a query, again and again if that teaches something about its tables.
+    pub(crate) async fn bind(&self, query: &Query, mut reading: Reading) -> Result<Bound> {
+        let mut state = self.engine.state.clone();
+        state.execution_props_mut().query_execution_start_time = Some(self.started);
+        let context = aeroflight_sql::Context {
+            user: self.session.user.clone(),
+            catalog: self
+                .catalog(None)
+                .ok()
+                .map(|catalog| catalog.name().to_owned()),
+            schema: self.session.schema.clone(),
+            parameters: self.parameters.clone(),
+        };
+        let mut key_types = None;
+        let mut searched = HashSet::new();
+        loop {
+            let resolver = Resolver::new(self, &reading, key_types.as_ref());
+            let planned = aeroflight_sql::plan(&state, query.clone(), &resolver, &context).await;
+            let (resolved, mentions_key) = resolver.finish();
+            let has_untyped_key = resolved
+                .scans
+                .iter()
+                .any(|scan| scan.columns()[scan.table.key].data_type.is_null());
+            let planned = match planned {
+                Ok(planned) => planned,
+                Err(aeroflight_sql::Error::UnknownColumn { name, message })
+                    if searched.insert(name.clone()) =>
+                {
+                    match look_for_bin(&resolved.scans, &name).await? {
+                        BinSearch::Found(..) => continue,
+                        BinSearch::Absent => bail!(InvalidArgument, "{message}"),
+                        BinSearch::TimedOut => bail!(
+                            InvalidArgument,
+                            "{message} (The set is too large to search to its end for such a bin. If it has one, run ANALYZE on it, \
+                             or define the table.)"
+                        ),
+                    }
+                }
+                Err(_) if has_untyped_key => {
+                    key_types = Some(choose_key_types(&resolved.scans, HashMap::new()).await?);
+                    continue;
+                }
+                Err(cause) => return Err(cause.into()),
+            };
+            if reading.is_copy
+                && !planned.uses_wildcard
+                && resolved.scans.iter().any(|scan| scan.table.is_inferred())
+            {
+                reading.is_copy = false;
+                continue;
+            }
+            let parameter_types = planned.parameter_types();
+            let key_names = resolved
+                .scans
+                .iter()
+                .map(|scan| scan.catalog.settings.key_name.as_str())
+                .unique()
+                .collect_vec();
+            let (plan, compared) = match mentions_key && !key_names.is_empty() {
+                true => key_equality::rewrite(planned.plan, &state, &key_names)?,
+                false => (planned.plan, HashMap::new()),
+            };
+            if has_untyped_key {
+                key_types = Some(choose_key_types(&resolved.scans, compared).await?);
+                continue;
+            }
+            return Ok(Bound {
+                plan,
+                names: planned.names,
+                parameter_types,
+                resolved,
+                state,
+            });
+        }
+    }
+}
+
+/// Searches the inferred tables for a bin that their samples missed.
+async fn look_for_bin(scans: &[SetTable], name: &str) -> Result<BinSearch> {
+    let mut outcome = BinSearch::Absent;
+    let inferred = scans
+        .iter()
+        .filter(|scan| scan.table.is_inferred() && name.len() <= MAX_BIN_NAME);
+    for scan in inferred.unique_by(|scan| &scan.table.name).collect_vec() {
+        match scan
+            .catalog
+            .connection
+            .search_bin(&scan.table.set, name)
+            .await?
+        {
+            found @ BinSearch::Found(..) => return Ok(found),
+            BinSearch::TimedOut => outcome = BinSearch::TimedOut,
+            BinSearch::Absent => {}
+        }
+    }
+    Ok(outcome)
+}
+
+/// A key with no declared type takes that of the values it is compared with, or else of stored keys.
+async fn choose_key_types(scans: &[SetTable], mut types: ComparedTypes) -> Result<ComparedTypes> {
+    types.retain(|_, compared| !compared.is_null());
+    for scan in scans
+        .iter()
+        .filter(|scan| !scan.table.key_type_known && !scan.table.is_inferred())
+    {
+        if !types.contains_key(&scan.table.name) {
+            let stored = &scan.catalog.connection.sample(&scan.table.set).await?.key;
+            if stored.present > 0 {
+                types.insert(
+                    scan.table.name.clone(),
+                    Some(stored.flat_type())
+                        .filter(is_key_type)
+                        .unwrap_or(DataType::LargeUtf8),
+                );
+            }
+        }
+    }
+    Ok(types)
+}
+
+impl Bound {
+    pub(crate) fn types(&self) -> impl Iterator<Item = &DataType> {
+        self.plan
+            .schema()
+            .fields()
+            .iter()
+            .map(|field| field.data_type())
+    }
+
+    pub(crate) fn wire_schema(&self) -> SchemaRef {
+        wire::schema(std::iter::zip(
+            self.names.iter().map(String::as_str),
+            self.types(),
+        ))
+    }
+
+    pub(crate) fn optimized(&self) -> Result<LogicalPlan> {
+        Ok(null_skipping::mark_scans(self.state.optimize(&self.plan)?)?)
+    }
+
+    pub(crate) async fn physical(&mut self) -> Result<Arc<dyn ExecutionPlan>> {
+        let plan = self.optimized()?;
+        self.check_forced_index().await?;
+        let orders_joins = self.resolved.scans.len() > 1;
+        let mut record_bytes = 1;
+        for SetTable { catalog, table, .. } in &self.resolved.scans {
+            record_bytes = catalog
+                .connection
+                .size(&table.set, Freshness::Recent)
+                .await?
+                .record_bytes
+                .max(record_bytes);
+            if orders_joins {
+                catalog.connection.sample(&table.set).await?;
+            }
+        }
+        let rows = (BATCH_BYTES / record_bytes).clamp(*BATCH_ROWS.start(), *BATCH_ROWS.end());
+        self.state
+            .config_mut()
+            .options_mut()
+            .set("datafusion.execution.batch_size", &rows.to_string())?;
+        Ok(self
+            .state
+            .query_planner()
+            .create_physical_plan(&plan, &self.state)
+            .await?)
+    }
+
+    pub(crate) async fn stream(mut self) -> Result<SendableRecordBatchStream> {
+        let plan = self.physical().await?;
+        Ok(execute_stream(plan, self.state.task_ctx())?)
+    }
+
+    /// Each scan of the forced index's set uses it or fails. This catches a query with no such scan.
+    async fn check_forced_index(&self) -> Result<()> {
+        let Some(name) = self
+            .resolved
+            .scans
+            .first()
+            .and_then(|scan| scan.options.forced_index.as_ref())
+        else {
+            return Ok(());
+        };
+        for scan in &self.resolved.scans {
+            if access_path::forced_index(scan).await?.is_some() {
+                return Ok(());
+            }
+        }
+        Err(error!(
+            InvalidArgument,
+            "sindex_name is {name}, but no set in this query has that index; the schema's {} table lists the indexes. \
+             Change it, or RESET SESSION sindex_name",
+            self.resolved.scans[0].catalog.settings.index_table_name
+        ))
+    }
+}
+
+/// Whether an optimised plan reads only by key, or no table at all.
+pub(crate) fn is_light(plan: &LogicalPlan) -> bool {
+    let outcome = plan.apply_with_subqueries(|node| {
+        Ok(match node {
+            LogicalPlan::TableScan(scan)
+                if SetTable::of(scan).is_some_and(|set| set.is_look_up(&scan.filters)) =>
+            {
+                TreeNodeRecursion::Continue
+            }
+            LogicalPlan::TableScan(_) | LogicalPlan::Unnest(_) | LogicalPlan::RecursiveQuery(_) => {
+                TreeNodeRecursion::Stop
+            }
+            _ => TreeNodeRecursion::Continue,
+        })
+    });
+    matches!(outcome, Ok(TreeNodeRecursion::Continue))
+}

@@ -1,0 +1,400 @@
+//! Gives the SQL planner the tables, views and functions that a query names.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use aeroflight_sql::{BoxError, SqlFunction};
+use aerospike_arrow::{Digest, RateLimit, SetName};
+use arrow::datatypes::DataType;
+use async_trait::async_trait;
+use datafusion::catalog::TableProvider;
+use datafusion::common::TableReference;
+use datafusion::datasource::provider_as_source;
+use datafusion::sql::sqlparser::ast::Ident;
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+
+use crate::catalog::OpenCatalog;
+use crate::catalog::connection::Freshness;
+use crate::catalog::objects::{Function, Relation, View};
+use crate::catalog::table::{Table, TableSpec};
+use crate::error::{Result, bail};
+use crate::lineage::key_equality::ComparedTypes;
+use crate::names::{self, FullName};
+use crate::part::Share;
+use crate::run::{Place, Run, unless_absent};
+use crate::statement::{Name, Statement};
+use crate::table::{ScanOptions, SetTable};
+use crate::{Right, listing};
+
+/// The name by which a lowered statement reads [`Reading::input`]. No user can type a NUL.
+pub(crate) const INPUT: &str = "\0input";
+
+/// How a statement reads its tables.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Reading {
+    pub(crate) pins: Vec<Pin>,
+    pub(crate) share: Share,
+    /// Plans by the cluster's state now, not by what was cached a moment ago.
+    pub(crate) is_current: bool,
+    /// What is read is stored somewhere, so no bin may be left behind.
+    pub(crate) is_copy: bool,
+    /// Rows that came with the statement.
+    pub(crate) input: Option<Arc<dyn TableProvider>>,
+    /// Limits the reads of a set to these records.
+    pub(crate) only: Option<(SetName, Arc<[Digest]>)>,
+    /// A function that is being created, and is not stored yet.
+    pub(crate) draft: Option<(Place, Arc<Function>)>,
+}
+
+/// What a name meant when a query was planned. Replicas infer apart, so tickets carry these.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Pin {
+    typed: Vec<String>,
+    catalog: String,
+    meaning: Meaning,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+enum Meaning {
+    Table(TableSpec),
+    View(View),
+}
+
+/// What one attempt at planning has looked up.
+#[derive(Debug, Default)]
+pub(crate) struct Resolved {
+    relations: HashMap<Vec<String>, (OpenCatalog, Relation)>,
+    /// One for each use of a set.
+    pub(crate) scans: Vec<SetTable>,
+}
+
+impl Resolved {
+    pub(crate) fn includes(&self, name: &FullName) -> bool {
+        self.relations
+            .values()
+            .any(|(catalog, relation)| relation.full_name(catalog.name()) == *name)
+    }
+
+    pub(crate) fn pins(&self) -> Vec<Pin> {
+        let pin = |(typed, (catalog, relation)): (&Vec<String>, &(OpenCatalog, Relation))| Pin {
+            typed: typed.clone(),
+            catalog: catalog.name().to_owned(),
+            meaning: match relation {
+                Relation::Table(table) => Meaning::Table(table.spec.clone()),
+                Relation::View(view) => Meaning::View(View::clone(view)),
+            },
+        };
+        self.relations.iter().map(pin).collect()
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Resolver<'a> {
+    run: &'a Run,
+    reading: &'a Reading,
+    /// Types for keys that have none. Until they are known, such keys are given the NULL type.
+    key_types: Option<&'a ComparedTypes>,
+    mentions_key: AtomicBool,
+    resolved: Mutex<Resolved>,
+}
+
+impl<'a> Resolver<'a> {
+    pub(crate) fn new(
+        run: &'a Run,
+        reading: &'a Reading,
+        key_types: Option<&'a ComparedTypes>,
+    ) -> Self {
+        let resolver = Self {
+            run,
+            reading,
+            key_types,
+            mentions_key: AtomicBool::new(false),
+            resolved: Mutex::default(),
+        };
+        resolver.note_keys_in(&run.sql);
+        resolver
+    }
+
+    /// What was looked up, and whether a key column may take part in the statement.
+    pub(crate) fn finish(self) -> (Resolved, bool) {
+        (self.resolved.into_inner(), self.mentions_key.into_inner())
+    }
+
+    fn note_keys_in(&self, sql: &str) {
+        let sql = sql.to_lowercase();
+        let is_mentioned = self
+            .run
+            .engine
+            .catalogs
+            .iter()
+            .any(|catalog| sql.contains(&catalog.settings.key_name.to_lowercase()));
+        self.mentions_key.fetch_or(is_mentioned, Ordering::Relaxed);
+    }
+
+    async fn find(&self, name: &Name) -> Result<(OpenCatalog, Relation)> {
+        if let Some(known) = self.resolved.lock().relations.get(&name.0) {
+            return Ok(known.clone());
+        }
+        let (catalog, mut relation) = match self.reading.pins.iter().find(|pin| pin.typed == name.0)
+        {
+            Some(pin) => self.unpin(pin).await?,
+            None => self
+                .run
+                .relation(name, Right::Read)
+                .await
+                .map(|(place, relation)| (place.catalog, relation))?,
+        };
+        if let Relation::Table(table) = &mut relation
+            && !table.key_type_known
+            && let Some(key_type) = self.key_types.and_then(|types| types.get(&table.name))
+        {
+            *table = table.with_key_type(&catalog.settings, key_type.clone())?;
+        }
+        self.resolved
+            .lock()
+            .relations
+            .insert(name.0.clone(), (catalog.clone(), relation.clone()));
+        Ok((catalog, relation))
+    }
+
+    async fn unpin(&self, pin: &Pin) -> Result<(OpenCatalog, Relation)> {
+        let catalog = self
+            .run
+            .catalog(Some(&pin.catalog))?
+            .open(&self.run.session)
+            .await?;
+        let relation = match pin.meaning.clone() {
+            Meaning::Table(spec) => Relation::Table(Table::new(&catalog.settings, spec)?),
+            Meaning::View(view) => Relation::View(Arc::new(view)),
+        };
+        self.run
+            .require(Right::Read, &relation.full_name(catalog.name()))?;
+        Ok((catalog, relation))
+    }
+
+    async fn scan(&self, catalog: OpenCatalog, table: Arc<Table>) -> Result<SetTable> {
+        let Reading {
+            share,
+            is_current,
+            is_copy,
+            only,
+            ..
+        } = self.reading;
+        let options = ScanOptions {
+            partitions: share.partitions(),
+            pushdown: !self.run.session.pushdown_off,
+            forced_index: self.run.session.index.clone(),
+            started: self.run.started.into(),
+            rate_limit: self.rate_limit(&catalog).await?,
+            freshness: if *is_current {
+                Freshness::Current
+            } else {
+                Freshness::Recent
+            },
+            copies_all_bins: *is_copy,
+        };
+        self.mentions_key
+            .fetch_or(!table.columns[table.key].hidden, Ordering::Relaxed);
+        let mut scan = SetTable::new(catalog, table, options);
+        scan.only = only
+            .as_ref()
+            .filter(|(set, _)| *set == scan.table.set)
+            .map(|(_, digests)| Arc::clone(digests));
+        if !scan.table.key_type_known
+            && self.key_types.is_none()
+            && self.mentions_key.load(Ordering::Relaxed)
+        {
+            let mut columns = scan.columns().to_vec();
+            columns[scan.table.key].data_type = DataType::Null;
+            scan = scan.with_columns(columns);
+        }
+        self.resolved.lock().scans.push(scan.clone());
+        Ok(scan)
+    }
+
+    /// One limit for all of a query's scans in this gateway. Replicas that serve its parts divide it.
+    async fn rate_limit(&self, catalog: &OpenCatalog) -> Result<Option<RateLimit>> {
+        let rate = catalog.settings.records_per_second;
+        if rate == 0 {
+            return Ok(None);
+        }
+        let engine = &self.run.engine;
+        let sharing = engine
+            .settings
+            .replicas
+            .clamp(1, self.reading.share.count.max(1).into()) as u32;
+        let key = (self.run.id.clone(), catalog.name().to_owned());
+        let limit = async { Ok(RateLimit::new((rate / sharing).max(1))) };
+        engine
+            .rate_limits
+            .get(key, RATE_LIMIT_LIFETIME, limit)
+            .await
+            .map(Some)
+    }
+
+    async fn planner_relation(&self, name: &Name) -> Result<aeroflight_sql::Relation> {
+        let computed = |name: TableReference, provider| aeroflight_sql::Relation::Table {
+            name,
+            source: provider_as_source(provider),
+            hidden: Vec::new(),
+        };
+        if let Some(input) = self.reading.input.as_ref().filter(|_| name.0 == [INPUT]) {
+            return Ok(computed(TableReference::bare(INPUT), Arc::clone(input)));
+        }
+        if let Some((name, provider)) = listing::system_table(self.run, name).await? {
+            return Ok(computed(name.reference(), provider));
+        }
+        let (catalog, relation) = self.find(name).await?;
+        let name = relation.full_name(catalog.name());
+        Ok(match relation {
+            Relation::Table(table) => {
+                let hidden = table
+                    .columns
+                    .iter()
+                    .filter(|each| each.hidden)
+                    .map(|each| each.column.name.clone())
+                    .collect();
+                aeroflight_sql::Relation::Table {
+                    name: name.reference(),
+                    source: self.scan(catalog, table).await?.into_source(),
+                    hidden,
+                }
+            }
+            Relation::View(view) => {
+                self.note_keys_in(&view.query);
+                aeroflight_sql::Relation::View {
+                    name: name.reference(),
+                    query: view_query(&view, catalog.name())?,
+                }
+            }
+        })
+    }
+}
+
+/// How long the parts of a query go on sharing one rate limit.
+pub(crate) const RATE_LIMIT_LIFETIME: Duration = Duration::from_secs(60 * 60);
+
+#[async_trait]
+impl aeroflight_sql::Resolver for Resolver<'_> {
+    async fn relation(&self, name: &[Ident]) -> Result<aeroflight_sql::Relation, BoxError> {
+        Ok(self.planner_relation(&typed(name)).await?)
+    }
+
+    async fn function(&self, name: &[Ident]) -> Result<Option<SqlFunction>, BoxError> {
+        let name = typed(name);
+        let is_draft = |(place, draft): &(Place, Arc<Function>)| {
+            let own = [
+                place.catalog.name(),
+                &place.schema.name,
+                &draft.function_name,
+            ];
+            std::iter::zip(own.iter().rev(), name.0.iter().rev())
+                .all(|(own, typed)| names::same_ignoring_case(own, typed))
+        };
+        let found = match self.reading.draft.clone().filter(is_draft) {
+            None => self.run.function(&name).await?,
+            draft => draft,
+        };
+        Ok(found
+            .map(|(place, function)| {
+                planner_function(&place.name(&function.function_name), &function)
+            })
+            .transpose()?)
+    }
+}
+
+fn typed(name: &[Ident]) -> Name {
+    Name(name.iter().map(|part| part.value.clone()).collect())
+}
+
+/// A view's query, with every table name in full.
+pub(crate) fn view_query(
+    view: &View,
+    catalog: &str,
+) -> Result<Box<datafusion::sql::sqlparser::ast::Query>> {
+    let Statement::Query(mut query) = Statement::parse(&view.query)? else {
+        bail!(InvalidArgument, "a view must be a query");
+    };
+    aeroflight_sql::qualify(
+        &mut query,
+        view.default_catalog.as_deref().unwrap_or(catalog),
+        &view.default_schema,
+    );
+    Ok(query)
+}
+
+pub(crate) fn planner_function(name: &FullName, function: &Function) -> Result<SqlFunction> {
+    Ok(SqlFunction {
+        name: name.to_string(),
+        parameters: function
+            .parameters
+            .iter()
+            .map(|(name, sql_type)| (name.clone(), sql_type.0.clone()))
+            .collect(),
+        returns: function.returns.0.clone(),
+        body: Statement::parse_expr(&function.body)?,
+    })
+}
+
+impl Run {
+    /// The SQL functions of a schema that the user may call.
+    pub(crate) async fn functions(&self, place: &Place) -> Result<Vec<Arc<Function>>> {
+        let directory = place
+            .catalog
+            .store
+            .directory(&place.schema.namespace, Freshness::Current)
+            .await?;
+        let in_schema = directory
+            .functions()
+            .filter(|function| function.schema_name == place.schema.name);
+        Ok(in_schema
+            .filter(|function| {
+                self.require(Right::Read, &place.name(&function.function_name))
+                    .is_ok()
+            })
+            .cloned()
+            .collect())
+    }
+
+    /// Finds a SQL function. A plain name means the session schema's, or else the catalog's only one.
+    pub(crate) async fn function(&self, name: &Name) -> Result<Option<(Place, Arc<Function>)>> {
+        let within = async |place: Place| -> Result<_> {
+            let function =
+                names::resolve(name.last(), self.functions(&place).await?, |function| {
+                    &function.function_name
+                })?;
+            Ok(function.map(|function| (place, function)))
+        };
+        if !name.qualifier().is_empty() {
+            let Some(place) = unless_absent(true, self.place(name.qualifier()).await)? else {
+                return Ok(None);
+            };
+            self.require(Right::Read, &place.name(name.last()))?;
+            return within(place).await;
+        }
+        let catalog = self.catalog(None)?.open(&self.session).await?;
+        let mut found = Vec::new();
+        for schema in catalog.schemas(Freshness::Recent).await? {
+            let is_current = self.session.schema.as_ref() == Some(&schema.name);
+            match within(Place {
+                catalog: catalog.clone(),
+                schema,
+            })
+            .await?
+            {
+                Some(function) if is_current => return Ok(Some(function)),
+                other => found.extend(other),
+            }
+        }
+        if found.len() > 1 {
+            bail!(
+                InvalidArgument,
+                "several schemas have a function {name}; write schema.{name}"
+            );
+        }
+        Ok(found.pop())
+    }
+}
