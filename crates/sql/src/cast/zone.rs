@@ -1,0 +1,95 @@
+//! Time zones, which Trino keeps for each value and Arrow for each column.
+//!
+//! A zone is part of an expression's type here. Values in several zones can be compared, converted
+//! and returned, since that needs only their instants. Any other use of them is refused.
+
+use std::sync::Arc;
+
+use super::change_type;
+use crate::Result;
+use crate::datum::Datum;
+use crate::error::unsupported;
+use crate::kernel::{Kernel, Nulls};
+use crate::operators::row_values;
+use crate::time::parse::parse_moment;
+use crate::time::{Zone, round_time};
+use crate::typed::Typed;
+use crate::types::{RowField, Type};
+
+const UTC_ONLY: &str = "$utc_only";
+
+/// The type that a function gives to [`zoned`]: an instant and its zone's name.
+pub(crate) fn zoned_parts(precision: u8) -> Type {
+    Type::row([Type::utc(precision), Type::VARCHAR])
+}
+
+/// A timestamp with time zone, from its [`zoned_parts`].
+pub(crate) fn zoned(parts: Typed) -> Result<Typed> {
+    let precision = parts.ty.children()[0].scale();
+    let constant = parts.inspect(|parts| match parts.list() {
+        [instant, zone] => Typed::literal(instant, Type::Zoned(precision, zone.text().into())),
+        _ => Typed::null(Type::utc(precision)),
+    });
+    constant.unwrap_or_else(|| {
+        let kernel = Kernel::rows(UTC_ONLY, Type::utc(precision), Nulls::Propagate, |row| match row[0].list() {
+            [instant, zone] if zone.text() == "UTC" => Ok(instant.clone()),
+            _ => Err(mixed_zones()),
+        });
+        kernel.call(vec![parts])
+    })
+}
+
+/// The same instants, for a use that does not depend on their zones.
+pub(crate) fn in_utc(value: Typed) -> Result<Typed> {
+    if let Some((kernel, [parts])) = Kernel::called(&value.expr, UTC_ONLY) {
+        return Ok(row_values(Typed::new(parts.clone(), kernel.types[0].clone()))?.remove(0));
+    }
+    if !value.ty.contains(|ty| matches!(ty, Type::Zoned(_, zone) if &**zone != "UTC")) {
+        return Ok(value);
+    }
+    let ty = with_zones(&value.ty, &Type::Unknown);
+    change_type(value, &ty, Nulls::Propagate)
+}
+
+/// A CAST's type as written, with the zones of the value that is cast.
+pub(crate) fn with_zone_of(value: &Typed, target: Type) -> Type {
+    with_zones(&target, &value.ty)
+}
+
+/// `ty` with the zones that `source` has in the same places, and UTC in the others.
+fn with_zones(ty: &Type, source: &Type) -> Type {
+    let within = |index: usize, ty: &Type| with_zones(ty, source.children().get(index).unwrap_or(&&Type::Unknown));
+    match (ty, source) {
+        (Type::Zoned(precision, _), Type::Zoned(_, zone)) => Type::Zoned(*precision, Arc::clone(zone)),
+        (Type::Zoned(precision, _), _) => Type::utc(*precision),
+        (Type::Array(element), _) => Type::array(within(0, element)),
+        (Type::Map(key, value), _) => Type::map(within(0, key), within(1, value)),
+        (Type::Row(fields), _) => {
+            let field = |(index, field): (usize, &RowField)| RowField { name: field.name.clone(), ty: within(index, &field.ty) };
+            Type::Row(fields.iter().enumerate().map(field).collect())
+        }
+        _ => ty.clone(),
+    }
+}
+
+pub(super) fn check_same_zone(from: &Type, to: &Type) -> Result<()> {
+    match (from, to) {
+        (Type::Zoned(_, from), Type::Zoned(_, to)) if from != to => Err(mixed_zones()),
+        (Type::Date | Type::Timestamp(_), Type::Zoned(_, to)) if &**to != "UTC" => Err(mixed_zones()),
+        _ => from.children().into_iter().zip(to.children()).try_for_each(|(from, to)| check_same_zone(from, to)),
+    }
+}
+
+pub(super) fn mixed_zones() -> crate::Error {
+    unsupported!("without AT TIME ZONE to put them in one zone, this use of timestamps whose zones can differ")
+}
+
+/// The [`zoned_parts`] of text.
+pub(super) fn parse(text: Typed, precision: u8) -> Result<Typed> {
+    let kernel = Kernel::rows("$parse_zoned", zoned_parts(precision), Nulls::Propagate, move |row| {
+        let moment = parse_moment(row[0].text())?;
+        let zone = moment.zone.unwrap_or(Zone::UTC);
+        Ok(Datum::List(vec![Datum::Time(round_time(zone.instant(moment.local)?, precision)), zone.name().to_string().into()]))
+    });
+    kernel.call(vec![text])
+}

@@ -1,0 +1,1 @@
+use super::Registry; pub(super) fn register(_: &mut Registry) {}
