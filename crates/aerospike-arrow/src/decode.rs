@@ -6,6 +6,8 @@
 mod buffers;
 mod collection;
 mod decimal;
+#[cfg(test)]
+mod fuzz;
 pub(crate) mod json;
 mod number;
 mod record;

@@ -84,23 +84,18 @@ impl Key {
     }
 }
 
-impl KeyRef<'_> {
-    /// Lends the particle type and the bytes that are hashed and stored.
-    pub(crate) fn with_particle<T>(self, take: impl FnOnce(u8, &[u8]) -> T) -> T {
-        match self {
-            Self::Integer(key) => take(particle::INTEGER, &key.to_be_bytes()),
-            Self::String(key) => take(particle::STRING, key.as_bytes()),
-            Self::Blob(key) => take(particle::BLOB, key),
-        }
+/// The digest of `key` in `set`, which is empty for a record in no set.
+pub fn digest(set: &str, key: KeyRef<'_>) -> Digest {
+    match key {
+        KeyRef::Integer(key) => digest_of_particle(set, particle::INTEGER, &key.to_be_bytes()),
+        KeyRef::String(key) => digest_of_particle(set, particle::STRING, key.as_bytes()),
+        KeyRef::Blob(key) => digest_of_particle(set, particle::BLOB, key),
     }
 }
 
-/// The digest of `key` in `set`, which is empty for a record in no set.
-pub fn digest(set: &str, key: KeyRef<'_>) -> Digest {
-    key.with_particle(|particle, bytes| {
-        let hasher = Ripemd160::new().chain_update(set).chain_update([particle]);
-        hasher.chain_update(bytes).finalize().into()
-    })
+pub(crate) fn digest_of_particle(set: &str, particle: u8, key: &[u8]) -> Digest {
+    let hasher = Ripemd160::new().chain_update(set).chain_update([particle]);
+    hasher.chain_update(key).finalize().into()
 }
 
 /// The partition that holds the record with this digest.

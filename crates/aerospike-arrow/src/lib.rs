@@ -1,11 +1,13 @@
 //! Aerospike's wire protocol to Arrow and back.
 //!
-//! [`Cluster::read`] streams a set as record batches, decoded from the bytes that the server sends.
+//! [`Cluster::read`] streams a set as record batches, decoded from the bytes that the server sends,
+//! and a [`Writer`] encodes batches the other way.
 //! The official client does discovery, info commands and administration; records use sockets of our own.
 
 mod cluster;
 mod column;
 mod decode;
+mod encode;
 mod error;
 mod filter;
 mod infer;
@@ -14,12 +16,14 @@ mod msgpack;
 mod read;
 mod value;
 mod wire;
+mod write;
 
 pub use cluster::{
     Cluster, ClusterConfig, ClusterTls, IndexCollection, IndexDefinition, IndexInfo, IndexKeyType,
     Login, Metrics, NamespaceInfo, SetInfo,
 };
 pub use column::{Column, JSON, MARKER_BIN, MAX_BIN_NAME, Source, TimeFormat};
+pub use encode::{check_writable, json_round_trips};
 pub use error::{Error, ErrorKind, Misfit, Result};
 pub use filter::{CompareOp, Filter, Literal, Operand, Predicate, Step};
 pub use infer::{BinSearch, Observed, Sample};
@@ -28,3 +32,4 @@ pub use read::{
     Access, Drained, IndexValue, MisfitPolicy, RateLimit, Read, ReadStats, UnknownBins,
 };
 pub use value::{MAX_DEPTH, ValueKind};
+pub use write::{Operation, Operations, Outcome, Rejection, Ttl, Write, Writer, Written};

@@ -21,9 +21,16 @@ pub(crate) mod flag {
     pub(crate) const ALL_BINS: u32 = 0x02 << 16;
     pub(crate) const BATCH: u32 = 0x08 << 16;
     pub(crate) const NO_BINS: u32 = 0x20 << 16;
+    pub(crate) const WRITE: u32 = 0x01 << 8;
+    pub(crate) const DELETE: u32 = 0x02 << 8;
+    pub(crate) const EXPECT_GENERATION: u32 = 0x04 << 8;
+    pub(crate) const DURABLE_DELETE: u32 = 0x10 << 8;
+    pub(crate) const CREATE_ONLY: u32 = 0x20 << 8;
     pub(crate) const RESPOND_ALL_OPS: u32 = 0x80 << 8;
     pub(crate) const LAST: u32 = 0x01;
     pub(crate) const PARTITION_DONE: u32 = 0x04;
+    pub(crate) const UPDATE_ONLY: u32 = 0x08;
+    pub(crate) const REPLACE: u32 = 0x10;
 }
 
 pub(crate) mod field {
@@ -46,5 +53,7 @@ pub(crate) mod field {
 
 pub(crate) mod op {
     pub(crate) const READ: u8 = 1;
+    pub(crate) const WRITE: u8 = 2;
     pub(crate) const READ_EXPRESSION: u8 = 7;
+    pub(crate) const TOUCH: u8 = 11;
 }

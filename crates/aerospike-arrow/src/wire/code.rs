@@ -6,7 +6,10 @@ use crate::Error;
 
 pub(crate) const OK: u8 = 0;
 pub(crate) const NOT_FOUND: u8 = 2;
+pub(crate) const GENERATION: u8 = 3;
 pub(crate) const PARAMETER: u8 = 4;
+pub(crate) const EXISTS: u8 = 5;
+pub(crate) const TIMEOUT: u8 = 9;
 pub(crate) const FORBIDDEN: u8 = 22;
 pub(crate) const FILTERED_OUT: u8 = 27;
 pub(crate) const SECURITY_NOT_SUPPORTED: u8 = 51;
@@ -23,7 +26,7 @@ pub(crate) fn error(code: u8, doing: impl Display) -> Error {
             "the namespace or set is full and has stopped writes",
         ),
         7 | 11 => (Error::Unavailable, "a partition is unavailable"),
-        9 | 212 => (Error::Unavailable, "the server timed out"),
+        TIMEOUT | 212 => (Error::Unavailable, "the server timed out"),
         12 => (Error::InvalidInput, "a bin holds a value of another type"),
         13 => (
             Error::InvalidInput,

@@ -22,6 +22,24 @@ pub(crate) fn put_field(bytes: &mut Vec<u8>, kind: u8, data: &[u8]) {
     bytes.extend_from_slice(data);
 }
 
+/// Appends an operation up to its value, and gives where it starts.
+#[inline]
+pub(crate) fn start_op(bytes: &mut Vec<u8>, op: u8, bin: &str) -> usize {
+    let start = bytes.len();
+    bytes.extend_from_slice(&[0, 0, 0, 0, op, 0, 0, bin.len() as u8]);
+    bytes.extend_from_slice(bin.as_bytes());
+    start
+}
+
+/// Completes the operation at `start`, whose value has been appended.
+#[inline]
+pub(crate) fn finish_op(bytes: &mut [u8], start: usize, particle: u8) {
+    let op = &mut bytes[start..];
+    let length = op.len() as u32 - 4;
+    op[..4].copy_from_slice(&length.to_be_bytes());
+    op[5] = particle;
+}
+
 /// The fields and then the operations of a message or a batch row, with their counts.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Body {
@@ -49,10 +67,9 @@ impl Body {
 
     pub(crate) fn op(&mut self, op: u8, bin: &str, particle: u8, value: &[u8]) {
         self.ops += 1;
-        self.bytes.put_u32((4 + bin.len() + value.len()) as u32);
-        self.bytes.extend([op, particle, 0, bin.len() as u8]);
-        self.bytes.extend_from_slice(bin.as_bytes());
+        let start = start_op(&mut self.bytes, op, bin);
         self.bytes.extend_from_slice(value);
+        finish_op(&mut self.bytes, start, particle);
     }
 
     pub(crate) fn read_bins(&mut self, bins: &[String]) {
@@ -69,7 +86,7 @@ impl Body {
         frame
     }
 
-    fn append_to(&self, bytes: &mut Vec<u8>) {
+    pub(crate) fn append_to(&self, bytes: &mut Vec<u8>) {
         bytes.put_u16(self.fields);
         bytes.put_u16(self.ops);
         bytes.extend_from_slice(&self.bytes);
@@ -136,6 +153,10 @@ impl Batch {
                 frame.push(Self::REPEAT_ROW);
             }
         }
+    }
+
+    pub(crate) fn reserve(&mut self, bytes: usize) {
+        self.frame.reserve(bytes);
     }
 
     /// Starts a row, to which the caller appends the rest.

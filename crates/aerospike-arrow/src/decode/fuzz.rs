@@ -1,0 +1,148 @@
+//! Damaged frames and msgpack give an error or a valid batch, never a panic.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use arrow::datatypes::{DataType, Field, TimeUnit};
+use rand::rngs::StdRng;
+use rand::seq::IndexedRandom;
+use rand::{RngExt, SeedableRng};
+
+use super::RecordDecoder;
+use crate::infer::BinObserver;
+use crate::msgpack::pack;
+use crate::read::{Sink, Tally};
+use crate::value::{Value, particle};
+use crate::wire::request::Body;
+use crate::wire::response::Message;
+use crate::wire::{FRAME_HEADER, field, op};
+use crate::{Column, JSON, MisfitPolicy, Read, Result, SetName, Source, TimeFormat};
+
+const BINS: [&str; 3] = ["a", "b", "fifteen_letters"];
+
+fn random_type(rng: &mut StdRng, depth: u32) -> DataType {
+    let field = |rng: &mut StdRng, name| Field::new(name, random_type(rng, depth + 1), true);
+    match rng.random_range(if depth < 3 { 0 } else { 9 }..18) {
+        0..3 => DataType::List(Arc::new(field(rng, "item"))),
+        3..6 => DataType::Struct([field(rng, "a"), field(rng, "b")].into_iter().collect()),
+        6..9 => {
+            let pair = vec![field(rng, "key").with_nullable(false), field(rng, "value")];
+            DataType::Map(Arc::new(Field::new_struct("entries", pair, false)), false)
+        }
+        9 => DataType::Boolean,
+        10 => DataType::Int8,
+        11 => DataType::Float32,
+        12 => DataType::Decimal128(38, 3),
+        13 => DataType::Timestamp(TimeUnit::Nanosecond, None),
+        14 => DataType::Binary,
+        15 => JSON,
+        _ => DataType::Utf8,
+    }
+}
+
+fn pack_random(rng: &mut StdRng, out: &mut Vec<u8>, depth: u32) {
+    let texts = ["a", "b", "é\"", "-1.5e2", "2024-02-29T01:02:03.5+01:00"];
+    let length = rng.random_range(0..4);
+    let (value, children) =
+        match rng.random_range(if depth < 4 { 0 } else { 4 }..if depth > 0 { 12 } else { 4 }) {
+            0 | 1 => (Value::List(length), length),
+            2 | 3 => (Value::Map(length), 2 * length),
+            4 => (Value::Nil, 0),
+            5 => (
+                Value::Integer(rng.random::<i64>() >> rng.random_range(0..64)),
+                0,
+            ),
+            6 => (Value::Float(f64::from_bits(rng.random())), 0),
+            7 => (Value::Blob(b"\xff"), 0),
+            _ => (Value::String(texts.choose(rng).unwrap().as_bytes()), 0),
+        };
+    pack(out, value);
+    (0..children).for_each(|_| pack_random(rng, out, depth + 1));
+}
+
+fn random_record(rng: &mut StdRng) -> Vec<u8> {
+    let mut body = Body::default();
+    body.field(field::KEY, b"\x03key");
+    for _ in 0..rng.random_range(0..4) {
+        let mut bytes = Vec::new();
+        pack_random(rng, &mut bytes, 0);
+        let particle = match bytes[0] {
+            _ if rng.random_ratio(1, 20) => rng.random_range(0..25),
+            0x90.. => particle::LIST,
+            _ => particle::MAP,
+        };
+        body.op(op::READ, BINS.choose(rng).unwrap(), particle, &bytes);
+    }
+    body.message(0, Duration::ZERO).split_off(FRAME_HEADER)
+}
+
+fn random_read(rng: &mut StdRng) -> Read {
+    let mut columns = vec![
+        Column::new("key", JSON, Source::Key),
+        Column::new("all", JSON, Source::Record),
+    ];
+    for _ in 0..3 {
+        let name = (*BINS.choose(rng).unwrap()).to_owned();
+        let format = *[TimeFormat::EpochDays, TimeFormat::Iso8601]
+            .choose(rng)
+            .unwrap();
+        columns.push(Column::new(
+            "c",
+            random_type(rng, 0),
+            Source::Bin { name, format },
+        ));
+    }
+    Read {
+        misfits: if rng.random_ratio(1, 5) {
+            MisfitPolicy::Fail
+        } else {
+            MisfitPolicy::Null
+        },
+        ..Read::new(SetName::new("test", "fuzz"), columns)
+    }
+}
+
+fn decode(read: &Read, mut frame: &[u8]) -> Result<()> {
+    let mut decoder = RecordDecoder::new(read, Tally::default())?;
+    let mut observer = BinObserver::default();
+    while !frame.is_empty() {
+        let mut message = Message::parse(frame)?;
+        let mut bins = message.bins;
+        while let Some(bin) = bins.next()? {
+            observer.observe(bin);
+        }
+        decoder.accept(&[0; 20], &mut message)?;
+        frame = message.bins.finish()?;
+    }
+    for column in decoder.take()?.columns() {
+        column.to_data().validate_full().unwrap();
+    }
+    for observed in observer.take().values() {
+        crate::check_writable(&observed.nested_type()).unwrap();
+    }
+    Ok(())
+}
+
+#[test]
+fn damage_gives_an_error_or_a_valid_batch() {
+    let setting = |name| std::env::var(name).ok().and_then(|text| text.parse().ok());
+    let cases = setting("FUZZ_CASES").unwrap_or(3000);
+    let mut rng = StdRng::seed_from_u64(setting("FUZZ_SEED").unwrap_or(5));
+    let mut decoded = 0;
+    for _ in 0..cases {
+        let mut frame: Vec<u8> = (0..4).flat_map(|_| random_record(&mut rng)).collect();
+        for _ in 0..rng.random_range(0..3) {
+            let at = rng.random_range(0..frame.len());
+            match rng.random_range(0..8) {
+                0 => frame.truncate(at + 1),
+                1 | 2 => frame[at] = rng.random_range(0xc0..0xe0),
+                _ => frame[at] = rng.random(),
+            }
+        }
+        decoded += u64::from(decode(&random_read(&mut rng), &frame).is_ok());
+    }
+    assert!(
+        (cases / 10..cases * 9 / 10).contains(&decoded),
+        "{decoded} of {cases} decoded"
+    );
+}
