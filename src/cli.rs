@@ -1,5 +1,6 @@
 //! The command line.
 
+mod catalog;
 mod clusters;
 mod inspect;
 mod logging;
@@ -33,6 +34,9 @@ enum Command {
     Infer(inspect::Infer),
     /// Validate the settings of `serve`, and the definitions against the cluster
     Check(Serve),
+    /// Copy the tables, views and functions made in SQL to files, and back
+    #[command(subcommand)]
+    Catalog(catalog::Catalog),
     /// Manage the password file
     #[command(subcommand)]
     User(user::User),
@@ -110,10 +114,8 @@ async fn dispatch(command: Command) -> Result<ExitCode> {
             };
             server::serve(&server, engine, |url| crate::print(demo::guide(url))).await?;
         }
-        Command::Infer(infer) => {
-            infer.logging.start(LevelFilter::WARN)?;
-            with_large_stack(inspect::infer(infer)).await?;
-        }
+        Command::Infer(infer) => with_large_stack(inspect::infer(infer)).await?,
+        Command::Catalog(command) => with_large_stack(catalog::run(command)).await?,
         Command::Check(serve) => {
             serve.logging.start(LevelFilter::WARN)?;
             with_large_stack(inspect::check(serve)).await?;

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use aeroflight_engine::{AccessControl, Right};
 use anyhow::Result;
-use regex::{Regex, RegexBuilder};
+use regex::Regex;
 use serde::Deserialize;
 use serde::de::Error as _;
 
@@ -53,7 +53,7 @@ impl AccessControl for Access {
                 .get()
                 .admins
                 .iter()
-                .any(|admin| admin.matches_user(user)),
+                .any(|admin| admin.matches_exactly(user)),
         }
     }
 }
@@ -62,7 +62,7 @@ impl AccessControl for Access {
 #[serde(deny_unknown_fields)]
 pub(crate) struct Rules {
     #[serde(default)]
-    admins: Vec<Pattern<false>>,
+    admins: Vec<Pattern<true>>,
     rules: Vec<Rule>,
 }
 
@@ -71,13 +71,13 @@ pub(crate) struct Rules {
 #[serde(deny_unknown_fields)]
 struct Rule {
     #[serde(default)]
-    user: Pattern<false>,
+    user: Pattern<true>,
     #[serde(default)]
-    catalog: Pattern<true>,
+    catalog: Pattern,
     #[serde(default)]
-    schema: Pattern<true>,
+    schema: Pattern,
     #[serde(default)]
-    table: Pattern<true>,
+    table: Pattern,
     allow: Grant,
 }
 
@@ -89,19 +89,17 @@ impl Rules {
     /// The first rule that matches decides. A missing name asks about anything within, which a
     /// refusal settles only if it covers everything within.
     fn allows(&self, user: Option<&str>, right: Right, names: [Option<&str>; 3]) -> bool {
-        for rule in self
-            .rules
-            .iter()
-            .filter(|rule| rule.user.matches_user(user))
-        {
+        for rule in self.rules.iter().filter(|rule| rule.user.matches(user)) {
             let parts = || std::iter::zip([&rule.catalog, &rule.schema, &rule.table], names);
-            if !parts().all(|(pattern, name)| name.is_none_or(|name| pattern.matches(name))) {
+            if !parts().all(|(pattern, name)| name.is_none() || pattern.matches(name)) {
                 continue;
             }
             if rule.allow.covers(right) {
-                return true;
-            }
-            if parts().all(|(pattern, name)| name.is_some() || pattern.is_anything()) {
+                // `Ann` may be another user than `ann`, so a rule for one only ever restricts the other.
+                if rule.user.matches_exactly(user) {
+                    return true;
+                }
+            } else if parts().all(|(pattern, name)| name.is_some() || pattern.is_anything()) {
                 return false;
             }
         }
@@ -136,26 +134,36 @@ impl TryFrom<String> for Grant {
     }
 }
 
-/// A name in which `*` stands for any text.
+/// A name in which `*` stands for any text. `None` is a bare `*`.
 #[derive(Debug, Default)]
-struct Pattern<const IGNORES_CASE: bool>(Option<Regex>);
+struct Pattern<const IS_USER: bool = false>(Option<Spellings>);
 
-impl<const IGNORES_CASE: bool> Pattern<IGNORES_CASE> {
+#[derive(Debug)]
+struct Spellings {
+    exact: Regex,
+    any_case: Regex,
+}
+
+impl<const IS_USER: bool> Pattern<IS_USER> {
     fn is_anything(&self) -> bool {
         self.0.is_none()
     }
 
-    fn matches(&self, name: &str) -> bool {
-        self.0.as_ref().is_none_or(|regex| regex.is_match(name))
+    /// Ignores case. Only a bare `*` matches no name, as an anonymous caller has.
+    fn matches(&self, name: Option<&str>) -> bool {
+        self.0
+            .as_ref()
+            .is_none_or(|it| name.is_some_and(|name| it.any_case.is_match(name)))
     }
 
-    /// Only a bare `*` takes in anonymous callers.
-    fn matches_user(&self, user: Option<&str>) -> bool {
-        user.map_or(self.is_anything(), |user| self.matches(user))
+    fn matches_exactly(&self, name: Option<&str>) -> bool {
+        self.0
+            .as_ref()
+            .is_none_or(|it| name.is_some_and(|name| it.exact.is_match(name)))
     }
 }
 
-impl<'de, const IGNORES_CASE: bool> Deserialize<'de> for Pattern<IGNORES_CASE> {
+impl<'de, const IS_USER: bool> Deserialize<'de> for Pattern<IS_USER> {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let text = String::deserialize(deserializer)?;
         let text = text.trim();
@@ -164,18 +172,19 @@ impl<'de, const IGNORES_CASE: bool> Deserialize<'de> for Pattern<IGNORES_CASE> {
         }
         // Trino's rules are regular expressions. Taken literally, a refusal would match nothing.
         // A bar is let through in a user's name, since some identity providers put one there.
-        if text.is_empty() || text.contains(".*") || (IGNORES_CASE && text.contains('|')) {
+        if text.is_empty() || text.contains(".*") || (!IS_USER && text.contains('|')) {
             return Err(D::Error::custom(format!(
                 "'{text}' is not a name; write one name a rule, with * for any text"
             )));
         }
         let literals: Vec<String> = text.split('*').map(regex::escape).collect();
-        RegexBuilder::new(&format!("^{}$", literals.join(".*")))
-            .case_insensitive(IGNORES_CASE)
-            .dot_matches_new_line(true)
-            .build()
-            .map(|regex| Self(Some(regex)))
-            .map_err(D::Error::custom)
+        let compile = |flags| {
+            Regex::new(&format!("(?{flags})^{}$", literals.join(".*"))).map_err(D::Error::custom)
+        };
+        Ok(Self(Some(Spellings {
+            exact: compile("s")?,
+            any_case: compile("is")?,
+        })))
     }
 }
 
@@ -207,6 +216,15 @@ mod tests {
         assert!(allows(Some("ann"), Read, Some("sales"), Some("orders")));
         assert!(!allows(Some("ann"), Write, Some("sales"), Some("orders")));
         assert!(!allows(Some("Ann"), Read, Some("sales"), Some("orders")));
+    }
+
+    #[test]
+    fn a_refusal_holds_for_a_user_in_any_letter_case() {
+        let rules =
+            Rules::parse(r#"{"rules": [{"user": "Ann", "allow": "read"}, {"allow": "write"}]}"#)
+                .unwrap();
+        let allows = |user, right| rules.allows(Some(user), right, [Some("main"); 3]);
+        assert!(allows("ann", Read) && !allows("ann", Write) && allows("bo", Write));
     }
 
     #[test]

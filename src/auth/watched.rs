@@ -63,9 +63,12 @@ impl<T: Send + Sync + 'static> Watched<T> {
     }
 }
 
-/// Reads UTF-8 text, without the byte order mark that Windows editors add.
+/// Reads UTF-8 text, whatever byte order mark and line ends its editor gave it.
 pub(crate) fn read_text(path: &Path) -> Result<String> {
     let text =
         std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
-    Ok(text.trim_start_matches('\u{feff}').to_owned())
+    Ok(text
+        .trim_start_matches('\u{feff}')
+        .replace("\r\n", "\n")
+        .replace('\r', "\n"))
 }

@@ -4,10 +4,13 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use aeroflight_engine::{CatalogSettings, EngineSettings};
+use aeroflight_engine::{CatalogSettings, Engine, EngineSettings};
 use anyhow::{Context, Result};
 use bytesize::ByteSize;
 use clap::builder::BoolishValueParser;
+use tracing::level_filters::LevelFilter;
+
+use super::logging::Logging;
 
 /// Below this, a sort cannot hold even the batches that it merges.
 const MIN_MEMORY: ByteSize = ByteSize::mib(1);
@@ -72,6 +75,36 @@ impl Clusters {
             );
         }
         Ok(catalogs)
+    }
+}
+
+#[derive(clap::Args)]
+pub(super) struct OneCatalog {
+    /// The catalog to work on [default: the first]
+    #[arg(long = "in", env = "AEROFLIGHT_IN", value_name = "CATALOG")]
+    within: Option<String>,
+
+    #[command(flatten)]
+    clusters: Clusters,
+
+    #[command(flatten)]
+    logging: Logging,
+}
+
+impl OneCatalog {
+    pub(super) fn name(&self) -> Option<&str> {
+        self.within.as_deref()
+    }
+
+    pub(super) async fn connect(&self, allow_writes: bool) -> Result<Engine> {
+        self.logging.start(LevelFilter::WARN)?;
+        let catalogs = self.clusters.catalogs()?;
+        Ok(Engine::start(EngineSettings {
+            catalogs,
+            allow_writes,
+            ..EngineSettings::default()
+        })
+        .await?)
     }
 }
 

@@ -1,11 +1,10 @@
 //! `infer` and `check`: the commands that look at a cluster without serving it.
 
-use aeroflight_engine::{Engine, EngineSettings, Severity};
+use aeroflight_engine::{Engine, Severity};
 use anyhow::{Context, Result, ensure};
 
 use super::Serve;
-use super::clusters::Clusters;
-use super::logging::Logging;
+use super::clusters::OneCatalog;
 use crate::print;
 
 #[derive(clap::Args)]
@@ -18,15 +17,8 @@ pub(super) struct Infer {
     #[arg(long)]
     nested: bool,
 
-    /// The catalog that has the set [default: the first]
-    #[arg(long = "in", value_name = "CATALOG")]
-    within: Option<String>,
-
     #[command(flatten)]
-    clusters: Clusters,
-
-    #[command(flatten)]
-    pub(super) logging: Logging,
+    catalog: OneCatalog,
 }
 
 pub(super) async fn infer(command: Infer) -> Result<()> {
@@ -40,14 +32,10 @@ pub(super) async fn infer(command: Infer) -> Result<()> {
             command.set
         )
     })?;
-    let settings = EngineSettings {
-        catalogs: command.clusters.catalogs()?,
-        ..EngineSettings::default()
-    };
-    let engine = Engine::start(settings).await?;
+    let engine = command.catalog.connect(false).await?;
     print(
         engine
-            .infer(command.within.as_deref(), namespace, set, command.nested)
+            .infer(command.catalog.name(), namespace, set, command.nested)
             .await?
             .trim_end(),
     );

@@ -82,7 +82,7 @@ pub(super) async fn run(
             ActionCancelQueryResult { result }.as_any().encode_to_vec()
         }
         "SetSessionOptions" => set_options(caller, decode(body)?).await?.encode_to_vec(),
-        "GetSessionOptions" => options(&caller.session()?).encode_to_vec(),
+        "GetSessionOptions" => options(caller)?.encode_to_vec(),
         "CloseSession" => {
             caller.close_session();
             CloseSessionResult {
@@ -128,7 +128,14 @@ fn cancel(caller: &Caller, info: &FlightInfo) -> Result<CancelStatus> {
     })
 }
 
-fn options(session: &Session) -> GetSessionOptionsResult {
+fn options(caller: &Caller) -> Result<GetSessionOptionsResult> {
+    let session = caller.session()?;
+    // ADBC reads its current catalog here, so the default counts until one is set.
+    let default = caller.gateway.engine.catalogs(&session).into_iter().next();
+    let texts = default
+        .map(|name| ("catalog", name))
+        .into_iter()
+        .chain(session.options());
     let option = |(name, text): (&str, String)| {
         (
             name.to_owned(),
@@ -137,9 +144,9 @@ fn options(session: &Session) -> GetSessionOptionsResult {
             },
         )
     };
-    GetSessionOptionsResult {
-        session_options: session.options().into_iter().map(option).collect(),
-    }
+    Ok(GetSessionOptionsResult {
+        session_options: texts.map(option).collect(),
+    })
 }
 
 async fn set_options(

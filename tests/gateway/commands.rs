@@ -141,6 +141,30 @@ async fn an_inferred_definition_passes_the_check_and_is_served() {
     }
 }
 
+#[tokio::test]
+async fn an_exported_catalog_is_imported_into_another_cluster() {
+    let (files, old, new) = (Files::new(), own_simulator(), own_simulator());
+    let writer = Gateway::serve(&old, &["--allow-writes"]);
+    writer
+        .client()
+        .update("CREATE VIEW test.answer AS SELECT 42 AS n")
+        .await
+        .unwrap();
+    let transfer = |verb, bed: &Testbed| {
+        output(aeroflight(["catalog", verb, "--hosts", &bed.seeds()]).arg(files.path()))
+    };
+    assert!(transfer("export", &old).contains("test.json"));
+    assert!(transfer("import", &new).ends_with("added: 1\n"));
+    assert!(transfer("import", &new).ends_with("added: 0\n"));
+    assert_eq!(
+        Gateway::serve(&new, &[])
+            .client()
+            .value("SELECT n FROM test.answer")
+            .await,
+        "42"
+    );
+}
+
 #[test]
 fn bad_settings_stop_the_start_and_name_their_cause() {
     let (files, unknown_type, twice) = (Files::new(), Files::new(), Files::new());

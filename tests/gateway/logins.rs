@@ -233,7 +233,7 @@ async fn a_jwt_needs_the_right_key_issuer_audience_and_time() {
     );
     let (client, header, key) = (
         gateway.client(),
-        Header::new(Algorithm::ES256),
+        Header::new(Algorithm::ES384),
         signing_key(&pair),
     );
     let now = get_current_timestamp();
@@ -305,7 +305,7 @@ async fn a_jwks_can_be_rotated_and_one_jwt_shares_no_session() {
     let keys = [(); 2].map(|()| signing_key(&KeyPair::generate().unwrap()));
     let files = Files::new();
     let publish = |index: usize| {
-        let mut jwk = Jwk::from_encoding_key(&keys[index], Algorithm::ES256).unwrap();
+        let mut jwk = Jwk::from_encoding_key(&keys[index], Algorithm::ES384).unwrap();
         jwk.common.key_id = Some(index.to_string());
         files.write(
             "jwt-key",
@@ -321,7 +321,7 @@ async fn a_jwks_can_be_rotated_and_one_jwt_shares_no_session() {
     let connect = |index: usize| {
         let header = Header {
             kid: Some(index.to_string()),
-            ..Header::new(Algorithm::ES256)
+            ..Header::new(Algorithm::ES384)
         };
         with_jwt(&gateway.client(), &header, &claims, &keys[index])
     };

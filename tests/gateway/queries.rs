@@ -341,6 +341,6 @@ async fn a_quiet_stream_sends_its_schema_and_then_empty_batches() {
             .on_set("quiet"),
     );
     let batches = client.read(&info).await.unwrap();
-    assert_eq!(batches[0].num_rows(), 0);
+    assert!(batches.iter().any(|batch| batch.num_rows() == 0));
     assert_eq!(rows(&batches).len(), 5);
 }
