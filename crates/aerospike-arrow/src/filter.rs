@@ -20,8 +20,8 @@ pub use self::predicate::{CompareOp, Literal, Operand, Predicate, Step};
 use self::translate::Translator;
 use crate::{Error, MisfitPolicy, Result};
 
-/// The server allows a megabyte once compiled, which can be sixteen times the packed size.
-const MAX_PACKED_BYTES: usize = 48 << 10;
+/// The server allows a megabyte once compiled, which can be 44 times the packed size.
+const MAX_PACKED_BYTES: usize = 22 << 10;
 
 /// A test that the server applies to each record.
 ///

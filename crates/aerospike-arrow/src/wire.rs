@@ -8,6 +8,7 @@ pub(crate) mod response;
 pub(crate) const FRAME_HEADER: usize = 8;
 pub(crate) const MAX_FRAME: usize = 128 << 20;
 pub(crate) const VERSION: u8 = 2;
+pub(crate) const INFO_FRAME: u8 = 1;
 pub(crate) const SECURITY_FRAME: u8 = 2;
 pub(crate) const MESSAGE_FRAME: u8 = 3;
 pub(crate) const MESSAGE_HEADER: usize = 22;

@@ -2,11 +2,11 @@
 
 use std::time::{Duration, Instant};
 
-use aerospike::{AdminPolicy, CollectionIndexType, IndexType};
+use aerospike::{CollectionIndexType, IndexType};
 use tokio::time::sleep;
 
 use super::index::check_index_name;
-use super::info::{self, Pairs, check_name, check_namespace};
+use super::info::{Pairs, check_name, check_namespace};
 use crate::{
     Cluster, Error, IndexCollection, IndexDefinition, IndexKeyType, MAX_BIN_NAME, Result, Step,
 };
@@ -48,7 +48,7 @@ impl Cluster {
             IndexCollection::MapValues => CollectionIndexType::MapValues,
         };
         let (policy, set) = (
-            self.admin_policy(),
+            self.config().admin_policy(),
             index.set.as_deref().unwrap_or_default(),
         );
         self.client()
@@ -94,7 +94,7 @@ impl Cluster {
             )));
         }
         self.client()
-            .drop_index(&self.admin_policy(), namespace, "", name)
+            .drop_index(&self.config().admin_policy(), namespace, "", name)
             .await
             .map_err(|error| Error::of_client(format!("cannot drop the index {name}"), &error))?;
         self.await_change(&format!("the drop of the index {name}"), is_gone)
@@ -114,7 +114,7 @@ impl Cluster {
             .max();
         sleep(TICK).await;
         self.client()
-            .truncate(&self.admin_policy(), namespace, set, 0)
+            .truncate(&self.config().admin_policy(), namespace, set, 0)
             .await
             .map_err(|error| {
                 Error::of_client(format!("cannot truncate {namespace}.{set}"), &error)
@@ -156,10 +156,6 @@ impl Cluster {
             sleep(POLL_INTERVAL).await;
         }
         Ok(())
-    }
-
-    fn admin_policy(&self) -> AdminPolicy {
-        info::policy(self.config().socket_timeout)
     }
 }
 

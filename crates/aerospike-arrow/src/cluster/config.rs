@@ -4,11 +4,12 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use aerospike::{Host, ToHosts};
+use aerospike::{AdminPolicy, Host, ToHosts};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::{ClientConfig, RootCertStore};
 
+use super::connection::millis;
 use crate::{Error, Result};
 
 /// Settings for [`Cluster::connect`](crate::Cluster::connect).
@@ -57,6 +58,12 @@ impl ClusterConfig {
             max_lookups_per_node: 32,
             max_writes_per_node: 4,
             max_concurrent_nodes: 0,
+        }
+    }
+
+    pub(super) fn admin_policy(&self) -> AdminPolicy {
+        AdminPolicy {
+            timeout: millis(self.socket_timeout),
         }
     }
 

@@ -16,7 +16,7 @@ use tokio_rustls::client::TlsStream;
 use tokio_util::either::Either;
 
 use super::login::Credentials;
-use crate::wire::{FRAME_HEADER, MAX_FRAME, MESSAGE_FRAME, SECURITY_FRAME, VERSION};
+use crate::wire::{FRAME_HEADER, INFO_FRAME, MAX_FRAME, MESSAGE_FRAME, SECURITY_FRAME, VERSION};
 use crate::{ClusterConfig, Error, Login, Result};
 
 /// How far a read may run into the next frame, so that a small frame takes one system call.
@@ -194,7 +194,9 @@ impl Connection {
         };
         let length = u64::from_be_bytes(*header) & ((1 << 48) - 1);
         match header {
-            [VERSION, MESSAGE_FRAME | SECURITY_FRAME, ..] if length <= MAX_FRAME as u64 => {
+            [VERSION, INFO_FRAME | MESSAGE_FRAME | SECURITY_FRAME, ..]
+                if length <= MAX_FRAME as u64 =>
+            {
                 Ok(FRAME_HEADER + length as usize)
             }
             _ => Err(Error::Corrupt(format!(

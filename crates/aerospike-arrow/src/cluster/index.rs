@@ -5,10 +5,11 @@ use std::collections::BTreeMap;
 use base64::Engine as _;
 use base64::prelude::BASE64_STANDARD;
 
-use super::info::{Pairs, check_name, check_namespace, error_in, namespace_parameter};
+use super::info::{Pairs, check_name, check_namespace, failure_in};
 use super::node::Node;
 use crate::msgpack::Unpacker;
 use crate::value::Value;
+use crate::wire::code;
 use crate::{Cluster, Literal, Result, Step};
 
 const LIST_INDEX_STEP: i64 = 0x10;
@@ -148,17 +149,13 @@ pub(super) fn check_index_name(name: &str) -> Result<()> {
     check_name("an index", name, 63)
 }
 
-fn list_command(node: &aerospike::Node, namespace: &str) -> String {
-    format!(
-        "sindex-list:{};b64=true",
-        namespace_parameter(node, namespace)
-    )
-}
-
 impl Node {
     /// `namespace` must be one that the node has reported.
     pub(crate) fn list_indexes_command(&self, namespace: &str) -> String {
-        list_command(&self.peer, namespace)
+        format!(
+            "sindex-list:{};b64=true",
+            self.namespace_parameter(namespace)
+        )
     }
 }
 
@@ -171,8 +168,8 @@ impl Cluster {
         if counted.is_empty() {
             return Ok(indexes);
         }
-        let commands = |node: &aerospike::Node| {
-            let parameter = namespace_parameter(node, namespace);
+        let commands = |node: &Node| {
+            let parameter = node.namespace_parameter(namespace);
             let stat = |name: &str| format!("sindex-stat:{parameter};indexname={name}");
             counted.iter().map(|index| stat(&index.name)).collect()
         };
@@ -194,13 +191,15 @@ impl Cluster {
     pub(super) async fn list_indexes(&self, namespace: &str) -> Result<Vec<IndexInfo>> {
         check_namespace(namespace)?;
         let answers = self
-            .ask_all(|node| vec![list_command(node, namespace)])
+            .ask_all(|node| vec![node.list_indexes_command(namespace)])
             .await?;
         let mut found = BTreeMap::<String, (IndexInfo, usize)>::new();
         for answer in answers.iter().flatten() {
-            if let Some(error) = error_in(answer, format!("cannot list the indexes of {namespace}"))
-            {
-                return Err(error);
+            if let Some((number, detail)) = failure_in(answer) {
+                return Err(code::error(
+                    number,
+                    format!("cannot list the indexes of {namespace} ({detail})"),
+                ));
             }
             for index in Pairs::list(answer).filter_map(IndexInfo::parse) {
                 let built = usize::from(index.ready);

@@ -1,58 +1,56 @@
 //! Info commands, and the `name=value` text that answers them.
 
 use std::str::FromStr;
-use std::time::Duration;
 
-use aerospike::{AdminPolicy, Version};
+use aerospike::Version;
 
-use super::connection::millis;
-use crate::wire::code;
+use super::node::Node;
+use crate::wire::request::frame_header;
+use crate::wire::{INFO_FRAME, code};
 use crate::{Cluster, Error, Result};
 
-/// One node's answers, in the order of the commands.
-pub(super) async fn ask(
-    node: &aerospike::Node,
-    commands: &[&str],
-    patience: Duration,
-) -> Result<Vec<String>> {
-    let doing = || format!("the node at {} did not answer {}", node.host(), commands[0]);
-    let answers = node.info(&policy(patience), commands).await;
-    let answers = answers.map_err(|error| Error::of_client(doing(), &error))?;
-    let answer = |command: &&str| match answers.get(*command) {
-        Some(answer) => Ok(answer.clone()),
-        // A node that wants a login answers with a bare error, in place of the commands.
-        None => Err(answers
-            .keys()
-            .find_map(|line| error_in(line, doing()))
-            .unwrap_or_else(|| Error::Unavailable(doing()))),
-    };
-    commands.iter().map(answer).collect()
-}
+impl Node {
+    /// The answers to info commands, in order.
+    ///
+    /// The client's own pool would keep a connection whose session has ended, so these use ours.
+    pub(crate) async fn info(&self, commands: &[&str]) -> Result<Vec<String>> {
+        let request = commands.join("\n") + "\n";
+        let frame = [&frame_header(INFO_FRAME, request.len()), request.as_bytes()].concat();
+        let patience = self.config().connect_timeout;
+        let mut connection = self.connection().await?;
+        connection.send(&frame, patience).await?;
+        let reply = String::from_utf8_lossy(connection.receive(patience).await?);
 
-pub(super) fn policy(patience: Duration) -> AdminPolicy {
-    AdminPolicy {
-        timeout: millis(patience),
+        let mut lines = reply.split('\n');
+        let answer = |command: &&str| {
+            let answer = lines.next()?.strip_prefix(command)?;
+            Some(answer.trim_start_matches('\t').to_owned())
+        };
+        let Some(answers) = commands.iter().map(answer).collect() else {
+            // A node that wants a login sends a bare error in place of the answers.
+            let code = failure_in(&reply).map_or(code::UNKNOWN, |(code, _)| code);
+            return Err(self.refusal(code, format_args!("cannot ask for {}", commands[0])));
+        };
+        self.release(connection);
+        Ok(answers)
+    }
+
+    /// The parameter that names a namespace, which version 8.1 renamed.
+    pub(super) fn namespace_parameter(&self, namespace: &str) -> String {
+        match *self.peer.version() >= Version::new(8, 1, 0, 0) {
+            true => format!("namespace={namespace}"),
+            false => format!("ns={namespace}"),
+        }
     }
 }
 
-/// The failure that an answer such as `ERROR:20:namespace not found` reports.
-pub(crate) fn error_in(answer: &str, doing: impl std::fmt::Display) -> Option<Error> {
-    let (_, detail) = answer
-        .split_once(':')
-        .filter(|(word, _)| matches!(*word, "ERROR" | "FAIL"))?;
+/// The code and the rest of an answer such as `ERROR:20:namespace not found`.
+pub(super) fn failure_in(answer: &str) -> Option<(u8, &str)> {
+    let detail = answer
+        .strip_prefix("ERROR:")
+        .or(answer.strip_prefix("FAIL:"))?;
     let number = detail.split(':').next().and_then(|code| code.parse().ok());
-    Some(code::error(
-        number.unwrap_or(1),
-        format_args!("{doing} ({detail})"),
-    ))
-}
-
-/// The parameter that names a namespace, which version 8.1 renamed.
-pub(super) fn namespace_parameter(node: &aerospike::Node, namespace: &str) -> String {
-    match *node.version() >= Version::new(8, 1, 0, 0) {
-        true => format!("namespace={namespace}"),
-        false => format!("ns={namespace}"),
-    }
+    Some((number.unwrap_or(code::UNKNOWN), detail))
 }
 
 /// Refuses a name that would change the meaning of the command that it is pasted into.
@@ -112,26 +110,21 @@ impl Cluster {
     /// The answers of every node that gives any. Fails only if none does.
     pub(super) async fn ask_all(
         &self,
-        commands: impl Fn(&aerospike::Node) -> Vec<String>,
+        commands: impl Fn(&Node) -> Vec<String>,
     ) -> Result<Vec<Vec<String>>> {
-        let mut nodes = self.client().nodes();
-        // A node that has missed its last poll would most likely make this wait for a timeout.
-        if nodes.iter().any(|node| node.failures() == 0) {
-            nodes.retain(|node| node.failures() == 0);
-        }
-        let commands: Vec<_> = nodes.iter().map(|node| commands(node)).collect();
-        let asking = nodes
-            .iter()
-            .zip(&commands)
-            .map(|(node, commands)| async move {
-                let commands: Vec<&str> = commands.iter().map(String::as_str).collect();
-                let patience = self.config().connect_timeout;
-                match ask(node, &commands, patience).await {
-                    // The pooled connection may be from before the node restarted.
-                    Err(_) => ask(node, &commands, patience).await,
-                    answers => answers,
-                }
-            });
+        let topology = self.topology(false).await;
+        let nodes: Vec<_> = topology
+            .responsive()
+            .map(|node| (node, commands(node)))
+            .collect();
+        let asking = nodes.iter().map(|(node, commands)| async move {
+            let commands: Vec<&str> = commands.iter().map(String::as_str).collect();
+            match node.info(&commands).await {
+                // The session may have ended since the connection was last used.
+                Err(error) if error.is_transient() => node.info(&commands).await,
+                answers => answers,
+            }
+        });
         let (mut answers, mut failure) = (Vec::new(), None);
         for outcome in futures::future::join_all(asking).await {
             match outcome {

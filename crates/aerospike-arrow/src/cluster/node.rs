@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 
 use super::connection::{Connection, Dialer};
 use super::gate::Gates;
-use super::info;
+
 use super::login::{Credentials, Session};
 use crate::wire::code;
 use crate::{ClusterConfig, Error, Result};
@@ -48,11 +48,6 @@ impl Node {
     /// Whether a query can be told to keep a record that has none of the bins asked for.
     pub(crate) fn keeps_empty_projections(&self) -> bool {
         *self.peer.version() >= Version::new(8, 1, 2, 0)
-    }
-
-    /// The answers to info commands, in order.
-    pub(crate) async fn info(&self, commands: &[&str]) -> Result<Vec<String>> {
-        info::ask(&self.peer, commands, self.config().connect_timeout).await
     }
 
     /// An idle connection, or a new one that is logged in.
@@ -138,7 +133,9 @@ impl Node {
             true => "service-tls-alt",
             false => "service-tls-std",
         };
-        let answer = self.info(&[command]).await?.concat();
+        let policy = self.config().admin_policy();
+        let mut answers = self.peer.info(&policy, &[command]).await?;
+        let answer = answers.swap_remove(command).unwrap_or_default();
         let hosts = answer
             .split(';')
             .flat_map(|entry| entry.to_hosts())

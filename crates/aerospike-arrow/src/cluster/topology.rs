@@ -30,7 +30,18 @@ fn stamp(peer: &aerospike::Node) -> Stamp {
     (peer.partition_generation(), peer.failures() == 0)
 }
 
+/// A node that has missed its last poll would most likely cost a timeout, so it is asked only if all have.
+fn is_worth_asking(node: &Node, all: &[Arc<Node>]) -> bool {
+    node.peer.failures() == 0 || all.iter().all(|node| node.peer.failures() > 0)
+}
+
 impl Topology {
+    pub(super) fn responsive(&self) -> impl Iterator<Item = &Arc<Node>> {
+        self.nodes
+            .iter()
+            .filter(|node| is_worth_asking(node, &self.nodes))
+    }
+
     fn describes(&self, peers: &[Arc<aerospike::Node>]) -> bool {
         let mut known = self.nodes.iter().zip(&self.stamps).zip(peers);
         (self.complete || self.fetched.elapsed() < INCOMPLETE_FOR)
@@ -82,16 +93,12 @@ impl Cluster {
         };
         let nodes: Vec<_> = self.client().nodes().into_iter().map(node).collect();
         let stamps: Vec<_> = nodes.iter().map(|node| stamp(&node.peer)).collect();
-        let any_answers = stamps.iter().any(|(_, answers)| *answers);
-        let asking = nodes
-            .iter()
-            .zip(&stamps)
-            .map(|(node, (_, answers))| async move {
-                match *answers || !any_answers {
-                    true => node.info(&["replicas"]).await.ok()?.pop(),
-                    false => None,
-                }
-            });
+        let asking = nodes.iter().map(|node| async {
+            match is_worth_asking(node, &nodes) {
+                true => node.info(&["replicas"]).await.ok()?.pop(),
+                false => None,
+            }
+        });
         let answers = futures::future::join_all(asking).await;
         let numbered = (0..).zip(&answers);
         Topology {

@@ -22,6 +22,7 @@ pub(super) struct Job {
     id: u64,
     /// Present for as long as the server may be running the job.
     connection: Option<Connection>,
+    /// The rate limit's, if there is one, and then the node's.
     pub(super) passes: Vec<Pass>,
     pub(super) admitted: Instant,
 }
@@ -90,7 +91,7 @@ impl Job {
     }
 
     /// Stops the job if it is running, and asks about the two ways in which it can end well yet short.
-    pub(super) async fn close(mut self, plan: &Plan, index: Option<&IndexInfo>) -> Result<()> {
+    pub(super) async fn close(&mut self, plan: &Plan, index: Option<&IndexInfo>) -> Result<()> {
         let mut commands = vec![self.show_command()];
         commands.extend(index.map(|_| self.node.list_indexes_command(&plan.set.namespace)));
         commands.extend(self.connection.as_ref().map(|_| abort_command(self.id)));
@@ -110,6 +111,17 @@ impl Job {
                 index.name
             ))),
             _ => Ok(()),
+        }
+    }
+
+    /// Keeps the read's turn on the node until `records` are within its rate.
+    ///
+    /// The server never sleeps more than 10 ms for a record, so alone it would not go below 100 a second.
+    pub(super) async fn rest(mut self, plan: &Plan, records: u64) {
+        if let Some(rate) = &plan.rate {
+            self.passes.truncate(1);
+            let due = Duration::from_secs(records) / rate.records_per_second;
+            tokio::time::sleep(due.saturating_sub(self.admitted.elapsed())).await;
         }
     }
 

@@ -19,7 +19,7 @@ use crate::{Access, Digest, Error, Result, partition_of};
 const FIRST_REQUEST: usize = 64;
 const ANSWER_BYTES: usize = 4 << 20;
 /// Under the 5,000 that older servers allow.
-const LARGEST_REQUEST: usize = 4096;
+const LARGEST_REQUEST: u64 = 4096;
 
 pub(super) struct Lookup<S: Sink> {
     plan: Plan,
@@ -60,7 +60,8 @@ impl<S: Sink> Errand for Lookup<S> {
         let (count, mut queue) = (digests.len(), VecDeque::from(digests));
         let mut sink = self.outlet.new_sink()?;
         let (mut len, mut cause) = (FIRST_REQUEST, None);
-        while !queue.is_empty() && cause.is_none() {
+        let mut wanted = self.plan.limit.unwrap_or(u64::MAX);
+        while wanted > 0 && !queue.is_empty() && cause.is_none() {
             if sink.is_full() || self.plan.limit.is_some() {
                 self.outlet.flush(&mut sink).await?;
             }
@@ -81,10 +82,13 @@ impl<S: Sink> Errand for Lookup<S> {
                 Err(error) if error.is_transient() => cause = Some(error),
                 Err(error) => return Err(error),
             }
+            wanted = wanted.saturating_sub(request.records as u64);
             len = match request.bytes.checked_div(request.records) {
-                Some(record_bytes) => (ANSWER_BYTES / record_bytes).clamp(1, LARGEST_REQUEST),
-                None => LARGEST_REQUEST.min(len * 4),
-            };
+                Some(record_bytes) => ANSWER_BYTES / record_bytes,
+                None => len * 4,
+            }
+            .min(wanted.max(2 * len as u64).min(LARGEST_REQUEST) as usize)
+            .max(1);
             let rows = request.digests.iter().zip(&request.answered);
             queue.extend(
                 rows.filter(|(_, answered)| !**answered)

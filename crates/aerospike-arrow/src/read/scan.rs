@@ -234,6 +234,7 @@ impl<S: Sink> Visit<'_, S> {
             (Err(error), Err(later)) if later.is_transient() => return Err(error),
             (ending, closed) => closed.and(ending)?,
         };
+        job.rest(plan, self.received).await;
         let growth = match ending {
             Ending::Capped => return Ok(()),
             Ending::Paused => {

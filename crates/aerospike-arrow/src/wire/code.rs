@@ -5,6 +5,7 @@ use std::fmt::Display;
 use crate::Error;
 
 pub(crate) const OK: u8 = 0;
+pub(crate) const UNKNOWN: u8 = 1;
 pub(crate) const NOT_FOUND: u8 = 2;
 pub(crate) const GENERATION: u8 = 3;
 pub(crate) const PARAMETER: u8 = 4;
