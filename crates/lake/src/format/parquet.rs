@@ -1,0 +1,93 @@
+//! Parquet, through DataFusion's source, which skips row groups and pages by their statistics.
+//!
+//! The source is given each file's own schema. Names and types are matched to the table's around it.
+
+mod filter;
+mod footer;
+
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use datafusion::datasource::listing::PartitionedFile;
+use datafusion::datasource::object_store::ObjectStoreUrl;
+use datafusion::datasource::physical_plan::{
+    FileScanConfigBuilder, FileSource, FileStreamBuilder, ParquetSource,
+};
+use datafusion::physical_expr::PhysicalExpr;
+use datafusion::physical_plan::metrics::Count;
+use futures::stream::{BoxStream, StreamExt};
+use itertools::Itertools;
+use object_store::memory::InMemory;
+
+use super::{BATCH_BYTES, BATCH_ROWS, Piece, Request};
+use crate::conform::conform;
+use crate::error::Result;
+use crate::names::Names;
+use crate::store::Store;
+pub(crate) use footer::Footer;
+
+/// Reads at least the rows that pass `filters`, which are over the query's columns.
+pub(crate) async fn read(
+    store: &dyn Store,
+    piece: &Piece,
+    request: Request,
+    filters: &[Arc<dyn PhysicalExpr>],
+    bytes_read: Count,
+) -> Result<BoxStream<'static, Result<RecordBatch>>> {
+    let footer = Arc::new(Footer::read(store, &piece.object, bytes_read).await?);
+    let schema = footer.schema(&request.wanted_fields())?;
+    let positions =
+        Names::of(&request.stored).positions(schema.fields().iter().map(|field| field.name()));
+    let positions = positions.map_err(|error| error.within(footer.url()))?;
+    let positions: Vec<_> = request
+        .wanted
+        .iter()
+        .map(|&column| positions[column])
+        .collect();
+
+    let mut source = ParquetSource::new(Arc::clone(&schema))
+        .with_parquet_file_reader_factory(Arc::clone(&footer) as _);
+    if let Some(predicate) = filter::for_file(filters, &request, &positions, &schema) {
+        source = source.with_predicate(predicate);
+    }
+    let file = PartitionedFile::new("file", piece.object.size)
+        .with_range(piece.range.start as i64, piece.range.end as i64)
+        .with_arrow_schema(schema);
+    let batch_rows = (BATCH_BYTES / footer.bytes_per_row()).clamp(1, BATCH_ROWS);
+    let open = || {
+        let config = FileScanConfigBuilder::new(
+            ObjectStoreUrl::local_filesystem(),
+            source.with_batch_size(batch_rows),
+        )
+        .with_projection_indices(Some(positions.iter().flatten().copied().collect_vec()))?
+        .with_file(file)
+        .build();
+        // The footer supplies every byte, so the source's own store and paths go unused.
+        let morselizer =
+            config
+                .file_source()
+                .create_morselizer(Arc::new(InMemory::new()), &config, 0)?;
+        FileStreamBuilder::new(&config)
+            .with_partition(0)
+            .with_morselizer(morselizer)
+            .with_metrics(source.metrics())
+            .build()
+    };
+    let batches = open().map_err(|error| footer.failure(&error))?;
+
+    let fields = request.wanted_fields();
+    let batches = batches.map(move |batch| {
+        let batch = batch.map_err(|error| footer.failure(&error))?;
+        let mut found = batch.columns().iter();
+        let columns = std::iter::zip(&fields, &positions).map(|(field, position)| {
+            let column = position
+                .and_then(|_| found.next())
+                .map(|column| conform(column, field.data_type()));
+            column
+                .transpose()
+                .map_err(|error| error.in_column(field.name()).within(footer.url()))
+        });
+        request.batch(columns.collect::<Result<Vec<_>>>()?, batch.num_rows())
+    });
+    Ok(batches.boxed())
+}
