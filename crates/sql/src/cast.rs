@@ -49,6 +49,27 @@ pub(crate) fn cast(value: Typed, to: &Type) -> Result<Typed> {
     change_type(value, to, Nulls::Propagate)
 }
 
+/// Text as a literal of `ty`. That of a time takes its precision and its zone from the text.
+pub(crate) fn literal_of(text: &str, ty: &Type) -> Result<Typed> {
+    let ty = match ty {
+        Type::Json => return Typed::literal(&crate::json::canonical(text)?.into(), Type::Json),
+        Type::Time(_) => Type::Time(text.split_once('.').map_or(0, |(_, fraction)| fraction.trim().len().min(9) as u8)),
+        Type::Timestamp(_) | Type::Zoned(..) => {
+            let moment = crate::time::parse::parse_moment(text)?;
+            ensure!(moment.digits <= 9, "a timestamp with more than 9 digits after the seconds is not supported");
+            moment.zone.map_or(Type::Timestamp(moment.digits), |zone| Type::Zoned(moment.digits, zone.name()))
+        }
+        other => other.clone(),
+    };
+    let value = cast(Typed::text(text), &ty)?;
+    // Only a cast that fails is left for later.
+    if value.constant().is_none() {
+        self::text::parse(text, &ty)?;
+        return Err(invalid!("{} is out of range for {ty}", crate::error::excerpt(text)));
+    }
+    Ok(value)
+}
+
 /// `TRY_CAST(value AS to)`
 pub(crate) fn try_cast(value: Typed, to: &Type) -> Result<Typed> {
     check_castable(&value.ty, to)?;

@@ -80,7 +80,7 @@ impl From<Error> for DataFusionError {
         match error {
             Error::DataFusion(error) => error,
             Error::Invalid(message) => Self::Execution(message),
-            Error::TooLarge(message) => Self::ResourcesExhausted(message),
+            // TRY hides only `Execution` errors, and so not a limit or what is unsupported.
             other => Self::Plan(other.to_string()),
         }
     }

@@ -5,10 +5,21 @@
 
 mod aggregate;
 mod array;
+mod binary;
+mod collecting;
 mod conditional;
+mod datetime;
+mod format;
+mod json;
 mod lambda;
+mod lookup;
+mod map;
+mod math;
+mod regexp;
 mod signature;
 mod string;
+mod url;
+mod window;
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
@@ -22,11 +33,12 @@ use crate::closure::Lambda;
 use crate::datum::Datum;
 use crate::error::invalid;
 use crate::kernel::{Batch, Kernel, Nulls, Row};
+use crate::limits::MAX_VALUE_BYTES;
 use crate::typed::Typed;
 use crate::types::Type;
 use crate::{Error, Result};
-pub(crate) use array::ordinals;
-pub use lambda::any_match_equality;
+pub(crate) use lookup::ordinals;
+pub use lambda::{any_match_body, any_match_equality};
 use signature::Signature;
 pub(crate) use signature::{Argument, resolve};
 
@@ -38,7 +50,7 @@ pub(crate) const EXTRACT_FIELDS: [&str; 17] = [
 
 static REGISTRY: LazyLock<Registry> = LazyLock::new(|| {
     let mut registry = Registry::default();
-    let families = [aggregate::register, array::register, conditional::register, lambda::register, string::register];
+    let families = [string::register, binary::register, regexp::register, url::register, format::register, math::register, datetime::register, lookup::register, array::register, map::register, lambda::register, json::register, conditional::register, aggregate::register, collecting::register, window::register];
     families.into_iter().for_each(|register| register(&mut registry));
     registry
 });
@@ -50,6 +62,7 @@ type AggregateBody = fn(&mut Aggregation, Call) -> Result<Typed>;
 pub(crate) enum Body {
     Rows(Nulls, RowBody),
     Volatile(RowBody),
+    /// NULL if any argument is.
     Batch(fn(&Batch) -> Result<ArrayRef>),
     /// Written in terms of other expressions.
     Composed(fn(Call) -> Result<Typed>),
@@ -93,7 +106,7 @@ impl Overload {
         match self.body {
             Body::Rows(nulls, body) => Kernel::rows(call.name, call.returns, nulls, body).call(call.values),
             Body::Volatile(body) => Kernel::rows(call.name, call.returns, Nulls::Propagate, body).volatile().call(call.values),
-            Body::Batch(body) => Kernel::batch(call.name, call.returns, body).call(call.values),
+            Body::Batch(body) => Kernel::batch(call.name, call.returns, body).strict().call(call.values),
             Body::Composed(body) => body(call),
             Body::Aggregate(_) | Body::Window(_) => Err(invalid!("{} is not a scalar function", call.name)),
         }
@@ -152,6 +165,23 @@ pub(crate) fn unknown(name: &str) -> Error {
     let nearest = distances.min().filter(|(distance, known)| *distance <= 2 && !known.starts_with('$'));
     let hint = nearest.map_or("SHOW FUNCTIONS lists those that are".into(), |(_, known)| format!("did you mean {known}?"));
     invalid!("function {name} is not known: {hint}")
+}
+
+/// Refuses to make a value of that many bytes, if it is too many.
+fn check_length(bytes: usize) -> Result<()> {
+    if bytes > MAX_VALUE_BYTES {
+        return Err(Error::TooLarge(format!("a function would make a value of more than {} MiB", MAX_VALUE_BYTES >> 20)));
+    }
+    Ok(())
+}
+
+fn join_texts<'a>(parts: impl Iterator<Item = &'a Datum<'a>>, separator: &'a str) -> Result<Datum<'static>> {
+    let mut joined = String::new();
+    for part in Itertools::intersperse(parts.map(Datum::text), separator) {
+        check_length(joined.len() + part.len())?;
+        joined.push_str(part);
+    }
+    Ok(joined.into())
 }
 
 /// One overload of a built-in function.

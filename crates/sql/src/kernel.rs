@@ -127,6 +127,7 @@ pub(crate) struct Kernel {
     /// The lambdas, or other expressions, that `run` evaluates itself.
     pub bodies: Vec<Expr>,
     signature: Signature,
+    is_strict: bool,
     run: Box<Run>,
 }
 
@@ -138,7 +139,7 @@ impl Kernel {
         run: impl Fn(&Batch) -> Result<ArrayRef> + Send + Sync + 'static,
     ) -> Self {
         let signature = Signature::user_defined(Volatility::Immutable);
-        Self { name, types: Vec::new(), returns, bodies: Vec::new(), signature, run: Box::new(run) }
+        Self { name, types: Vec::new(), returns, bodies: Vec::new(), signature, is_strict: false, run: Box::new(run) }
     }
 
     /// A function that computes a row at a time.
@@ -148,7 +149,13 @@ impl Kernel {
         nulls: Nulls,
         function: impl for<'a> Fn(&'a Row<'a>) -> Result<Datum<'a>> + Send + Sync + 'static,
     ) -> Self {
-        Self::batch(name, returns, move |batch| batch.map_rows(nulls, &function))
+        let kernel = Self::batch(name, returns, move |batch| batch.map_rows(nulls, &function));
+        Self { is_strict: nulls != Nulls::Given, ..kernel }
+    }
+
+    /// Promises that the result is NULL if any argument is.
+    pub(crate) fn strict(self) -> Self {
+        Self { is_strict: true, ..self }
     }
 
     pub(crate) fn volatile(mut self) -> Self {
@@ -220,6 +227,10 @@ impl ScalarUDFImpl for Kernel {
 
     fn signature(&self) -> &Signature {
         &self.signature
+    }
+
+    fn is_strict(&self) -> bool {
+        self.is_strict
     }
 
     fn coerce_types(&self, types: &[DataType]) -> datafusion::error::Result<Vec<DataType>> {

@@ -1,7 +1,7 @@
 //! How a name finds what it refers to: exactly first, then ignoring case.
 
 /// Whether two names are the same but for letter case.
-pub(crate) fn same_ignoring_case(left: &str, right: &str) -> bool {
+pub fn same_ignoring_case(left: &str, right: &str) -> bool {
     if left.is_ascii() && right.is_ascii() {
         left.eq_ignore_ascii_case(right)
     } else {

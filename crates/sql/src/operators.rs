@@ -13,8 +13,8 @@ use crate::typed::Typed;
 use crate::types::Type;
 pub(crate) use arithmetic::{arithmetic, arithmetic_operator, chain};
 pub(crate) use attempt::{attempt, attempt_on};
-pub(crate) use comparison::{between, comparable, compare, has_plain_equality, in_list};
-pub(crate) use nested::{array, field, row, row_values, subscript};
+pub(crate) use comparison::{between, comparable, compare, equatable, has_plain_equality, in_list};
+pub(crate) use nested::{array, field, make_rows, row, row_values, subscript};
 
 /// The values, converted to the one type that holds them all. `what` names them in an error.
 pub(crate) fn unify(values: Vec<Typed>, what: &str) -> Result<(Vec<Typed>, Type)> {

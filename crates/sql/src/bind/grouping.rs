@@ -52,7 +52,7 @@ pub(crate) struct Aggregation<'b, 'a> {
     pub order: Vec<SortExpr>,
     pub(super) filter: Option<Expr>,
     pub(super) window: Option<WindowSpec>,
-    pub(super) ignores_nulls: bool,
+    pub ignores_nulls: bool,
 }
 
 impl Aggregation<'_, '_> {

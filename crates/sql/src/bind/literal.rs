@@ -4,10 +4,9 @@ use datafusion::logical_expr::lit;
 use datafusion::sql::sqlparser::ast::{self, DateTimeField, UnaryOperator, Value};
 
 use crate::Result;
-use crate::cast::{cast, number};
+use crate::cast::{literal_of, number};
 use crate::datum::Datum;
 use crate::error::{ensure, excerpt, invalid, unsupported};
-use crate::time::parse::parse_moment;
 use crate::typed::Typed;
 use crate::types::{MAX_PRECISION, Type};
 
@@ -57,18 +56,10 @@ fn decimal(text: &str) -> Result<Typed> {
 
 /// `DATE '2024-01-31'` and its like.
 pub(super) fn typed_literal(type_name: &str, text: &str) -> Result<Typed> {
-    let ty = match Type::parse(type_name)? {
-        Type::Decimal(..) => return decimal(text.trim()),
-        Type::Json => return Typed::literal(&crate::json::canonical(text)?.into(), Type::Json),
-        Type::Time(_) => Type::Time(text.split_once('.').map_or(0, |(_, fraction)| fraction.trim().len().min(9) as u8)),
-        Type::Timestamp(_) => {
-            let moment = parse_moment(text)?;
-            ensure!(moment.digits <= 9, "a timestamp with more than 9 digits after the seconds is not supported");
-            moment.zone.map_or(Type::Timestamp(moment.digits), |zone| Type::Zoned(moment.digits, zone.name()))
-        }
-        other => other,
-    };
-    cast(Typed::text(text), &ty)
+    match Type::parse(type_name)? {
+        Type::Decimal(..) => decimal(text.trim()),
+        ty => literal_of(text, &ty),
+    }
 }
 
 /// `INTERVAL '1 12:30' DAY TO MINUTE` and its like.

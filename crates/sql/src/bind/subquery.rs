@@ -15,7 +15,7 @@ use crate::Result;
 use crate::cast::coerce;
 use crate::closure::share;
 use crate::error::{ensure, unsupported};
-use crate::operators::{comparable, compare, row, row_values};
+use crate::operators::{compare, equatable, row, row_values};
 use crate::typed::Typed;
 use crate::types::Type;
 
@@ -64,7 +64,7 @@ impl<'a> Binder<'a> {
             let verdict = Typed::boolean(lit(true)).when(found.expr, Some(unknown)).expr;
             return Ok(Typed::boolean(if negated { !verdict } else { verdict }));
         }
-        let mut pair = comparable(vec![value, member], "IN")?;
+        let mut pair = equatable(vec![value, member], "IN")?;
         let member = self.single_column(plan, pair.remove(1).expr)?;
         Ok(Typed::boolean(Expr::InSubquery(InSubquery::new(Box::new(pair.remove(0).expr), member, negated))))
     }

@@ -121,6 +121,13 @@ fn sort_with_comparator(mut whole: Call) -> Result<Typed> {
     })
 }
 
+/// The array and the lambda's body, if `expr` is a call of `any_match` whose lambda uses nothing
+/// around it. Each column in the body is then the element.
+pub fn any_match_body(expr: &Expr) -> Option<(&Expr, &Expr)> {
+    let (kernel, [array]) = Kernel::called(expr, "any_match")? else { return None };
+    Some((array, kernel.bodies.first()?))
+}
+
 /// The array, the field and the constant of `any_match(array, x -> x.field = constant)`, or of the
 /// same without a field.
 pub fn any_match_equality(expr: &Expr) -> Option<(&Expr, Option<&str>, &ScalarValue)> {

@@ -55,7 +55,7 @@ pub(crate) fn arithmetic(operator: Operator, left: Typed, right: Typed) -> Resul
         Some(Type::Unknown) => arithmetic(operator, coerce(left, &Type::BigInt)?, right),
         Some(common) if common.is_numeric() => {
             let (operands, ty) = unify(vec![left, right], "arithmetic")?;
-            Kernel::batch(name, ty, move |batch| with_arrow(batch, kernel)).call(operands)
+            Kernel::batch(name, ty, move |batch| with_arrow(batch, kernel)).strict().call(operands)
         }
         _ if operator == Operator::Modulo => Err(invalid!("cannot apply % to {} and {}", left.ty, right.ty)),
         _ => call(name, [left, right]),
@@ -105,7 +105,7 @@ fn decimal(name: &'static str, operator: Operator, left: Typed, right: Typed) ->
         })?;
         Ok(Arc::new(result.with_data_type(batch.returns.to_arrow())))
     });
-    kernel.call(vec![left, right])
+    kernel.strict().call(vec![left, right])
 }
 
 fn in_128_bits(operator: Operator, left: i128, right: i128) -> Option<i128> {

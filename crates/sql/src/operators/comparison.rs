@@ -9,7 +9,7 @@ use datafusion::logical_expr::{Expr, Operator, binary_expr};
 
 use super::{row_values, unify};
 use crate::Result;
-use crate::cast::in_utc;
+use crate::cast::{in_utc, literal_of};
 use crate::closure::{is_cheap_to_copy, share};
 use crate::datum::Datum;
 use crate::error::{ensure, invalid};
@@ -24,20 +24,30 @@ pub(crate) fn has_plain_equality(ty: &Type) -> bool {
 }
 
 /// The values, as the one type in which they are compared.
-pub(crate) fn comparable(values: Vec<Typed>, what: &str) -> Result<Vec<Typed>> {
-    if has_untyped_key(&values) {
-        return Ok(values);
+pub(crate) fn comparable(mut values: Vec<Typed>, what: &str) -> Result<Vec<Typed>> {
+    // Trino refuses `day = '2024-02-29'`, but some clients, such as Spark's, write nothing else.
+    let is_quoted = |ty: &Type| matches!(ty, Type::Boolean | Type::Date | Type::Timestamp(_) | Type::Zoned(..));
+    if let Some(column) = values.iter().find(|value| value.constant().is_none() && is_quoted(&value.ty)) {
+        let ty = column.ty.clone();
+        for value in values.iter_mut().filter(|value| matches!(value.ty, Type::Varchar(_))) {
+            *value = value.constant_text().map_or(Ok(value.clone()), |text| literal_of(text, &ty))?;
+        }
     }
     Ok(unify(values.into_iter().map(in_utc).collect::<Result<_>>()?, what)?.0)
 }
 
-/// The engine rewrites equality on a `__key` whose type it does not know, so that is left as written.
+/// As [`comparable`], for a test of equality.
+pub(crate) fn equatable(values: Vec<Typed>, what: &str) -> Result<Vec<Typed>> {
+    if has_untyped_key(&values) { Ok(values) } else { comparable(values, what) }
+}
+
+/// The engine rewrites equality on a record's key, whose type it may not know. So that on any such
+/// column is left as written, and an analyzer rule refuses what the engine did not take.
 fn has_untyped_key(values: &[Typed]) -> bool {
     let is_untyped_key = |value: &Typed| {
-        let (Expr::Column(column) | Expr::OuterReferenceColumn(_, column)) = &value.expr else { return false };
-        matches!(value.ty, Type::Unknown | Type::Json) && column.name.starts_with("__key")
+        matches!(value.ty, Type::Unknown | Type::Json) && matches!(value.expr, Expr::Column(_) | Expr::OuterReferenceColumn(..))
     };
-    values.iter().any(is_untyped_key)
+    values.iter().any(is_untyped_key) && values.iter().any(|value| value.ty != values[0].ty)
 }
 
 pub(crate) fn compare(operator: Operator, left: Typed, right: Typed) -> Result<Typed> {
@@ -49,7 +59,7 @@ pub(crate) fn compare(operator: Operator, left: Typed, right: Typed) -> Result<T
         if matches!(operator, Eq | NotEq) && pair.iter().any(is_written_row) && pair.iter().all(|row| is_written_row(row) || row.constant().is_some()) {
             return compare_fields(operator, pair);
         }
-        pair = unify(pair.into_iter().map(in_utc).collect::<Result<_>>()?, "a comparison")?.0;
+        pair = comparable(pair, "a comparison")?;
         let ty = &pair[0].ty;
         ensure!(!is_ordering || ty.is_orderable(), "values of type {ty} have no order");
         if *ty == Type::Unknown {
@@ -151,7 +161,8 @@ fn is_plain_among(value: &Typed, others: &[Typed]) -> bool {
 
 /// `values[0] BETWEEN values[1] AND values[2]`
 pub(crate) fn between(values: Vec<Typed>) -> Result<Typed> {
-    let (values, ty) = unify(values.into_iter().map(in_utc).collect::<Result<_>>()?, "BETWEEN")?;
+    let values = comparable(values, "BETWEEN")?;
+    let ty = values[0].ty.clone();
     // DataFusion copies the value.
     if is_plain_among(&values[0], &values[1..]) && ty.is_orderable() && ty != Type::Unknown && is_cheap_to_copy(&values[0].expr) {
         let [value, low, high] = [0, 1, 2].map(|index| Box::new(values[index].expr.clone()));
@@ -165,7 +176,7 @@ pub(crate) fn between(values: Vec<Typed>) -> Result<Typed> {
 
 /// `values[0] IN (values[1], ...)`
 pub(crate) fn in_list(values: Vec<Typed>, negated: bool) -> Result<Typed> {
-    let mut list = if matches!(values[0].ty, Type::Row(_)) { values } else { comparable(values, "IN")? };
+    let mut list = if matches!(values[0].ty, Type::Row(_)) { values } else { equatable(values, "IN")? };
     let value = list.remove(0);
     if is_plain_among(&value, &list) {
         let list = list.into_iter().map(|member| member.expr).collect();

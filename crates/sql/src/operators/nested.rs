@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::StructArray;
+use arrow::array::{ArrayRef, StructArray};
 use arrow::datatypes::DataType;
 use datafusion::functions::core::get_field;
 
@@ -25,11 +25,13 @@ pub(crate) fn array(elements: Vec<Typed>) -> Result<Typed> {
 pub(crate) fn row(fields: Vec<Typed>) -> Result<Typed> {
     ensure!(!fields.is_empty(), "a row needs at least one field");
     let ty = Type::row(fields.iter().map(|field| field.ty.clone()));
-    let kernel = Kernel::batch("$row", ty, |batch| {
-        let DataType::Struct(fields) = batch.returns.to_arrow() else { return Err(invalid!("ROW must make a row")) };
-        Ok(Arc::new(StructArray::try_new(fields, batch.arrays_from(0)?, None)?))
-    });
-    kernel.call(fields)
+    Kernel::batch("$row", ty, |batch| make_rows(batch.arrays_from(0)?, batch.returns)).call(fields)
+}
+
+/// A column of rows of type `ty`, from a column for each field.
+pub(crate) fn make_rows(columns: Vec<ArrayRef>, ty: &Type) -> Result<ArrayRef> {
+    let DataType::Struct(fields) = ty.to_arrow() else { return Err(invalid!("{ty} is not a row")) };
+    Ok(Arc::new(StructArray::try_new(fields, columns, None)?))
 }
 
 /// The fields of a row, or any other value by itself.

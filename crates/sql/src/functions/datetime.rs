@@ -1,0 +1,163 @@
+//! Functions of dates, times and intervals.
+
+mod calendar;
+mod layout;
+mod patterns;
+
+use chrono::{Datelike, NaiveDateTime, Timelike};
+
+use super::{Call, Registry, RowBody};
+use crate::Result;
+use crate::cast::number::{parse_decimal, rescale};
+use crate::cast::{cast, in_utc, zoned, zoned_parts};
+use crate::datum::{Datum, NANOS_PER_DAY, NANOS_PER_MILLI, NANOS_PER_SECOND};
+use crate::error::{ensure, excerpt, invalid};
+use crate::kernel::{Kernel, Nulls, Row};
+use crate::time::{self, Zone, round_time};
+use crate::typed::Typed;
+use crate::types::Type;
+use layout::Layout;
+pub(super) use patterns::strftime_field;
+
+const DATED: &str = "DATED -> bigint";
+const CLOCKED: &str = "TEMPORAL -> bigint";
+
+pub(super) fn register(registry: &mut Registry) {
+    calendar::register(registry);
+    register_fields(registry);
+    register_zones(registry);
+    register_text(registry);
+    registry.composed("date", "DATED -> date | varchar -> date", |call| cast(call.value(0), &Type::Date));
+    registry.strict("to_milliseconds", "interval day to second -> bigint", |row| Ok(row[0].clone()));
+    registry.composed("to_unixtime", "DATED -> double", |mut call| {
+        call.values[0] = in_utc(call.value(0))?;
+        call.returning(Type::Double, |row| Ok(crate::cast::number::to_double(row[0].wide(), 9).into()))
+    });
+}
+
+/// The first argument, as its zone's clocks show it.
+fn local(row: &Row) -> Result<NaiveDateTime> {
+    time::civil(Zone::of(&row.types[0])?.local(row[0].wide())?)
+}
+
+fn register_fields(registry: &mut Registry) {
+    registry.strict("year", DATED, |row| Ok(local(row)?.year().into()));
+    registry.strict("quarter", DATED, |row| Ok(local(row)?.quarter().into()));
+    registry.strict("month", DATED, |row| Ok(local(row)?.month().into()));
+    registry.strict("week|week_of_year", DATED, |row| Ok(local(row)?.iso_week().week().into()));
+    registry.strict("year_of_week|yow", DATED, |row| Ok(local(row)?.iso_week().year().into()));
+    registry.strict("day|day_of_month", DATED, |row| Ok(local(row)?.day().into()));
+    registry.strict("day_of_week|dow", DATED, |row| Ok(local(row)?.weekday().number_from_monday().into()));
+    registry.strict("day_of_year|doy", DATED, |row| Ok(local(row)?.ordinal().into()));
+    registry.strict("hour", CLOCKED, |row| Ok(local(row)?.hour().into()));
+    registry.strict("minute", CLOCKED, |row| Ok(local(row)?.minute().into()));
+    registry.strict("second", CLOCKED, |row| Ok(local(row)?.second().into()));
+    registry.strict("millisecond", CLOCKED, |row| Ok((local(row)?.nanosecond() / 1_000_000).into()));
+    registry.strict("last_day_of_month", "DATED -> date", |row| {
+        let moment = local(row)?;
+        Ok(Datum::Time(time::nanos(moment) + i128::from(u32::from(moment.num_days_in_month()) - moment.day()) * NANOS_PER_DAY))
+    });
+
+    const MONTHS: &str = "interval year to month -> bigint";
+    const MILLIS: &str = "interval day to second -> bigint";
+    registry.strict("year", MONTHS, |row| Ok((row[0].integer() / 12).into()));
+    registry.strict("month", MONTHS, |row| Ok((row[0].integer() % 12).into()));
+    registry.strict("day|day_of_month", MILLIS, |row| Ok((row[0].integer() / 86_400_000).into()));
+    registry.strict("hour", MILLIS, |row| Ok((row[0].integer() / 3_600_000 % 24).into()));
+    registry.strict("minute", MILLIS, |row| Ok((row[0].integer() / 60_000 % 60).into()));
+    registry.strict("second", MILLIS, |row| Ok((row[0].integer() / 1_000 % 60).into()));
+    registry.strict("millisecond", MILLIS, |row| Ok((row[0].integer() % 1_000).into()));
+}
+
+fn register_zones(registry: &mut Registry) {
+    registry.strict("timezone_hour", DATED, |row| Ok((Zone::of(&row.types[0])?.offset(row[0].wide())? / 3_600).into()));
+    registry.strict("timezone_minute", DATED, |row| Ok((Zone::of(&row.types[0])?.offset(row[0].wide())? / 60 % 60).into()));
+    registry.composed("at_timezone", "DATED, varchar -> ZONED | DATED, interval day to second -> ZONED", |mut call| {
+        call.values[0] = in_utc(call.value(0))?;
+        in_zone(call, None, |row| Ok(Datum::Time(row[0].wide())))
+    });
+    registry.composed("with_timezone", "TIMESTAMP, varchar -> ZONED", |call| in_zone(call, None, |row| Ok(Datum::Time(zone(&row[1..])?.instant(row[0].wide())?))));
+    let in_seconds = "double -> ZONED | double, varchar -> ZONED | double, bigint, bigint -> ZONED";
+    registry.composed("from_unixtime", in_seconds, |call| {
+        in_zone(call, Some(3), |row| {
+            let millis = (row[0].double() * 1000.0 + 0.5).floor();
+            ensure!(millis.abs() < 2_f64.powi(51) || millis.is_nan(), "{} seconds is out of range for a timestamp", row[0].double());
+            Ok(Datum::Time(millis as i128 * NANOS_PER_MILLI))
+        })
+    });
+    registry.composed("from_unixtime_nanos", "INT -> ZONED | DECIMAL -> ZONED", |call| {
+        in_zone(call, Some(9), |row| Ok(rescale(row[0].wide(), row.types[0].scale(), 0).map_or(Datum::Null, Datum::Time)))
+    });
+}
+
+/// The zone that arguments give: none, a name, an interval, or hours and minutes.
+fn zone(arguments: &[Datum]) -> Result<Zone> {
+    match arguments {
+        [] => Ok(Zone::UTC),
+        [Datum::Text(name)] => Zone::parse(name),
+        [millis] => {
+            ensure!(millis.integer() % 60_000 == 0, "a time zone's offset must be whole minutes");
+            Zone::fixed(millis.integer() / 60_000)
+        }
+        [hours, minutes, ..] => Zone::fixed(hours.integer().saturating_mul(60).saturating_add(minutes.integer())),
+    }
+}
+
+/// The instant that `body` computes, in the zone that the arguments after the first give.
+fn in_zone(call: Call, precision: Option<u8>, body: RowBody) -> Result<Typed> {
+    let precision = precision.unwrap_or(call.values[0].ty.scale());
+    if call.values[1..].iter().any(|value| value.constant().is_none()) {
+        return zoned(Kernel::rows(call.name, zoned_parts(precision), Nulls::Propagate, move |row| Ok(parts(body(row)?.wide(), zone(&row[1..])?))).call(call.values)?);
+    }
+    let name = Kernel::rows("$zone", Type::VARCHAR, Nulls::Propagate, |row| Ok(zone(row)?.name().to_string().into())).call(call.values[1..].to_vec())?;
+    // A wrong zone fails only when a row is met, so that TRY can catch it.
+    let returns = Type::Zoned(precision, name.constant_text().unwrap_or("UTC").into());
+    let is_checked = name.constant().is_some();
+    Kernel::rows(call.name, returns, Nulls::Propagate, move |row| if is_checked { body(row) } else { zone(&row[1..]).and_then(|_| body(row)) }).call(call.values)
+}
+
+fn parts(instant: i128, zone: Zone) -> Datum<'static> {
+    Datum::List(vec![Datum::Time(instant), zone.name().to_string().into()])
+}
+
+fn register_text(registry: &mut Registry) {
+    registry.strict("date_format", "DATED, varchar -> varchar", |row| Ok(row.compiled(1, patterns::mysql)?.print(row[0].wide(), Zone::of(&row.types[0])?)?.into()));
+    registry.strict("format_datetime", "DATED, varchar -> varchar", |row| Ok(row.compiled(1, patterns::joda)?.print(row[0].wide(), Zone::of(&row.types[0])?)?.into()));
+    registry.strict("date_parse", "varchar, varchar -> timestamp(3)", |row| Ok(Datum::Time(row.compiled(1, patterns::mysql)?.read(row[0].text())?.0)));
+    registry.composed("parse_datetime", "varchar, varchar -> timestamp(3) with time zone", |call| {
+        zoned(call.returning(zoned_parts(3), |row| read_zoned(&*row.compiled(1, patterns::joda)?, row[0].text()))?)
+    });
+    registry.strict("from_iso8601_date", "varchar -> date", |row| {
+        ensure!(!row[0].text().contains('T'), "'{}' is not an ISO 8601 date", excerpt(row[0].text()));
+        Ok(Datum::Time(patterns::read_iso8601(row[0].text())?.0))
+    });
+    registry.composed("from_iso8601_timestamp", "varchar -> timestamp(3) with time zone", |call| {
+        zoned(call.returning(zoned_parts(3), |row| patterns::read_iso8601(row[0].text()).map(|(instant, zone)| parts(instant, zone)))?)
+    });
+    registry.composed("from_iso8601_timestamp_nanos", "varchar -> timestamp(9) with time zone", |call| {
+        zoned(call.returning(zoned_parts(9), |row| patterns::read_iso8601(row[0].text()).map(|(instant, zone)| parts(instant, zone)))?)
+    });
+    registry.strict("to_iso8601", "DATED -> varchar", |row| {
+        let (ty, moment) = (&row.types[0], local(row)?);
+        let timestamp = || time::format_timestamp(time::nanos(moment), 'T', ty.scale());
+        Ok(Datum::from(match (ty, Zone::of(ty)?.offset(row[0].wide())?) {
+            (Type::Date, _) => moment.date().to_string(),
+            (Type::Timestamp(_), _) => timestamp()?,
+            (_, 0) => timestamp()? + "Z",
+            (_, offset) => timestamp()? + &time::format_offset(offset, ":"),
+        }))
+    });
+    registry.strict("parse_duration", "varchar -> interval day to second", |row| {
+        let malformed = || invalid!("'{}' is not a duration such as '1.5h'", excerpt(row[0].text()));
+        let (amount, unit) = row[0].text().split_at(row[0].text().find(char::is_alphabetic).ok_or_else(malformed)?);
+        let units = [("ns", 1), ("us", 1_000), ("ms", NANOS_PER_MILLI), ("s", NANOS_PER_SECOND), ("m", 60 * NANOS_PER_SECOND), ("h", 3_600 * NANOS_PER_SECOND), ("d", NANOS_PER_DAY)];
+        let (_, nanos) = units.into_iter().find(|(name, _)| *name == unit.trim()).ok_or_else(malformed)?;
+        let scaled = Some(parse_decimal(amount.trim(), 9)?).filter(|amount| *amount >= 0).and_then(|amount| amount.checked_mul(nanos)).ok_or_else(malformed)?;
+        Ok(Datum::Decimal(round_time(scaled / NANOS_PER_SECOND, 3) / NANOS_PER_MILLI))
+    });
+}
+
+fn read_zoned(layout: &Layout, text: &str) -> Result<Datum<'static>> {
+    let (local, zone) = layout.read(text)?;
+    Ok(parts(zone.instant(local)?, zone))
+}
