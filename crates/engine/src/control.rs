@@ -91,7 +91,13 @@ impl Run {
             .catalog
             .settings
             .check_scan_size(&table.name, size.records)?;
-        Ok(place.catalog.connection.analyze(&table.set).await?.records)
+        let rate = self.rate_limit(&place.catalog, 1).await?;
+        Ok(place
+            .catalog
+            .connection
+            .analyze(&table.set, rate)
+            .await?
+            .records)
     }
 
     /// Stops a query's parts that run in this gateway, and counts them.

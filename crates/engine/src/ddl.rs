@@ -163,6 +163,7 @@ impl Run {
                 (_, ObjectKind::View) => {
                     bail!(InvalidArgument, "{name} is a table; use DROP TABLE")
                 }
+                (Relation::External(_), _) => Ok(None),
                 (Relation::Table(table), _) => {
                     directory.retire(table);
                     Ok(Lease::of(table))
@@ -214,7 +215,7 @@ fn take_relation(directory: &mut Directory, name: &FullName) -> Result<Relation>
 }
 
 /// Checks, in the directory that is about to be stored, that a relation can take this name.
-fn check_vacant(directory: &Directory, name: &FullName) -> Result<()> {
+pub(crate) fn check_vacant(directory: &Directory, name: &FullName) -> Result<()> {
     if name.schema != directory.namespace && !directory.schemas.contains(&name.schema) {
         bail!(NotFound, "the schema {} has just been dropped", name.schema);
     }
@@ -229,7 +230,7 @@ fn check_vacant(directory: &Directory, name: &FullName) -> Result<()> {
     }
 }
 
-fn already_exists(name: &FullName) -> Error {
+pub(crate) fn already_exists(name: &FullName) -> Error {
     error!(
         AlreadyExists,
         "{name} already exists; choose another name, or drop or replace it"

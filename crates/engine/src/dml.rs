@@ -17,8 +17,9 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::DataType;
 use futures::{StreamExt, TryStreamExt};
 
-pub(crate) use self::lower::{Lowered, input_query};
+pub(crate) use self::lower::{Lowered, check_count, input_query};
 use self::plan::ChangePlan;
+pub(crate) use self::plan::assigned;
 use self::sink::{Contested, Sink};
 use crate::Right;
 use crate::catalog::OpenCatalog;
@@ -56,6 +57,9 @@ impl Run {
         change: &Change,
         reading: Reading,
     ) -> Result<Bound> {
+        if let Some((place, table)) = self.external_table(&change.target().name).await? {
+            return self.external_insert(&place, &table, change, reading).await;
+        }
         let destination = self.destination(change).await?;
         let lowered = Lowered::new(change, &destination.table)?;
         Ok(ChangePlan::new(self, &destination, &lowered, reading)
@@ -70,6 +74,12 @@ impl Run {
         parameters: Option<RecordBatch>,
     ) -> Result<u64> {
         self.require_writes()?;
+        if let Some((place, table)) = self.external_table(&change.target().name).await? {
+            return self
+                .change_external(&place, &table, change, parameters)
+                .await
+                .map(|()| self.rows.load(Ordering::Relaxed));
+        }
         let destination = self.destination(change).await?;
         let lowered = Lowered::new(change, &destination.table)?;
         let with = |parameters| Self {

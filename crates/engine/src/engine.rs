@@ -6,6 +6,7 @@ use std::num::NonZeroUsize;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
+use aeroflight_lake::Lake;
 use aerospike_arrow::RateLimit;
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
@@ -13,6 +14,7 @@ use datafusion::execution::disk_manager::{DiskManagerBuilder, DiskManagerMode};
 use datafusion::execution::memory_pool::{FairSpillPool, TrackConsumersPool};
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::execution::{SendableRecordBatchStream, SessionState, SessionStateBuilder};
+use datafusion::physical_plan::operator_statistics::StatisticsRegistry;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use futures::future::join_all;
 use futures::{FutureExt, TryStreamExt};
@@ -26,6 +28,7 @@ use crate::part::Part;
 use crate::resolver::RATE_LIMIT_LIFETIME;
 use crate::run::Run;
 use crate::running::Registry;
+use crate::table::unnest_estimate::UnnestEstimate;
 use crate::{EngineSettings, Session, wire};
 
 const UPKEEP_INTERVAL: Duration = Duration::from_secs(10);
@@ -43,6 +46,7 @@ pub struct Engine {
 pub(crate) struct Shared {
     pub(crate) settings: EngineSettings,
     pub(crate) catalogs: Vec<Catalog>,
+    pub(crate) lake: Lake,
     /// Cloned for each statement.
     pub(crate) state: SessionState,
     pub(crate) running: Arc<Registry>,
@@ -97,6 +101,7 @@ impl Engine {
                 "two catalogs are named {name}; rename one of their files"
             );
         }
+        let lake = Lake::new(&settings.external_locations, settings.s3.clone())?;
         let share = |cap: &mut usize| *cap = (*cap / settings.replicas.max(1)).max(1);
         let catalogs = settings.catalogs.iter().cloned().map(|mut catalog| {
             share(&mut catalog.cluster.max_scans_per_node);
@@ -122,6 +127,7 @@ impl Engine {
             running: Registry::new(settings.statement_timeout),
             rate_limits: Cache::default(),
             catalogs,
+            lake,
             settings,
         });
         tokio::spawn(keep_up(Arc::downgrade(&shared)));
@@ -219,6 +225,9 @@ fn session_state(settings: &EngineSettings) -> Result<SessionState> {
         .build_arc()?;
     let mut state = aeroflight_sql::configure(SessionStateBuilder::new())
         .with_runtime_env(runtime)
+        .with_statistics_registry(StatisticsRegistry::with_providers(vec![Arc::new(
+            UnnestEstimate,
+        )]))
         .build();
     let options = state.config_mut().options_mut();
     options
@@ -227,6 +236,10 @@ fn session_state(settings: &EngineSettings) -> Result<SessionState> {
     options
         .optimizer
         .hash_join_inlist_pushdown_max_distinct_values = MAX_JOIN_LOOK_UPS;
+    options.execution.sort_spill_reservation_bytes = options
+        .execution
+        .sort_spill_reservation_bytes
+        .min(settings.memory_limit / 16);
     options.optimizer.hash_join_inlist_pushdown_max_size = MAX_JOIN_LOOK_UPS * 256;
     Ok(state)
 }

@@ -77,6 +77,11 @@ impl Error {
     fn among_causes(outer: &(dyn StdError + 'static)) -> Option<Self> {
         std::iter::successors(Some(outer), |&cause| cause.source())
             .find_map(|cause| cause.downcast_ref::<Self>().cloned())
+            .or_else(|| {
+                aeroflight_lake::Error::among_causes(outer)
+                    .cloned()
+                    .map(Self::from)
+            })
     }
 }
 
@@ -94,6 +99,25 @@ impl From<aerospike_arrow::Error> for Error {
             Cluster::Exhausted => ErrorKind::ResourceExhausted,
             Cluster::Corrupt => ErrorKind::DataLoss,
             Cluster::Internal => ErrorKind::Internal,
+        };
+        Self::new(kind, error.to_string())
+    }
+}
+
+impl From<aeroflight_lake::Error> for Error {
+    fn from(error: aeroflight_lake::Error) -> Self {
+        use aeroflight_lake::ErrorKind as Lake;
+        let kind = match error.kind() {
+            Lake::InvalidArgument => ErrorKind::InvalidArgument,
+            Lake::NotFound => ErrorKind::NotFound,
+            Lake::AlreadyExists => ErrorKind::AlreadyExists,
+            Lake::PermissionDenied => ErrorKind::PermissionDenied,
+            Lake::FailedPrecondition => ErrorKind::FailedPrecondition,
+            Lake::ResourceExhausted => ErrorKind::ResourceExhausted,
+            Lake::Unavailable => ErrorKind::Unavailable,
+            Lake::Aborted => ErrorKind::Aborted,
+            Lake::DataLoss => ErrorKind::DataLoss,
+            Lake::Internal => ErrorKind::Internal,
         };
         Self::new(kind, error.to_string())
     }

@@ -121,6 +121,20 @@ impl Run {
         if ingest.mode == IngestMode::Append
             || (ingest.mode == IngestMode::CreateAppend && existing.is_some())
         {
+            if let Some((place, table)) = self.external_table(&name).await? {
+                let name = place.name(&table.definition.table_name);
+                let rows = self
+                    .rows_for(
+                        &table,
+                        &name,
+                        &table.positions(&name, &names)?,
+                        &query,
+                        reading,
+                        true,
+                    )
+                    .await?;
+                return self.append_external(&table, rows).await;
+            }
             let destination = self.destination_with(&name, names.clone()).await?;
             let table = &destination.table;
             if let Some(key) = primary_key.filter(|key| {

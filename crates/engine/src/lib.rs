@@ -11,6 +11,7 @@ mod dml;
 mod engine;
 mod error;
 mod explain;
+mod external;
 mod ingest;
 mod lineage;
 mod listing;
@@ -27,6 +28,8 @@ mod settings;
 mod statement;
 mod table;
 mod wire;
+
+pub use aeroflight_lake::S3Settings;
 
 pub use self::access::{AccessControl, AllowAll, Right};
 pub use self::catalog::properties::CatalogSettings;

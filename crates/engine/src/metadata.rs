@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use aerospike_arrow::Source;
 use arrow::datatypes::{DataType, Schema, SchemaRef};
 use itertools::Itertools;
 
@@ -14,6 +15,9 @@ use crate::resolver::{Reading, view_query};
 use crate::run::{Place, Run};
 use crate::statement::Name;
 use crate::{Engine, ErrorKind, Right, Session, names, wire};
+
+/// Tells a federating engine which column has the equality of digests, whatever it is named.
+const KEY_MARKER: &str = "aeroflight:key";
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct TableEntry {
@@ -44,7 +48,20 @@ pub(crate) struct ColumnInfo {
     pub(crate) name: String,
     pub(crate) data_type: DataType,
     pub(crate) hidden: bool,
+    pub(crate) is_record_key: bool,
     pub(crate) comment: Option<String>,
+}
+
+impl ColumnInfo {
+    fn plain(name: &str, data_type: &DataType) -> Self {
+        Self {
+            name: name.to_owned(),
+            data_type: data_type.clone(),
+            hidden: false,
+            is_record_key: false,
+            comment: None,
+        }
+    }
 }
 
 impl Entry {
@@ -67,14 +84,24 @@ impl Run {
                 let selectable = table
                     .columns
                     .iter()
-                    .filter(|each| each.column.source != aerospike_arrow::Source::LastUpdate);
+                    .filter(|each| each.column.source != Source::LastUpdate);
                 let info = selectable.map(|each| ColumnInfo {
                     name: each.column.name.clone(),
                     data_type: each.column.data_type.clone(),
                     hidden: each.hidden,
+                    is_record_key: each.column.source == Source::Key,
                     comment: each.comment.clone(),
                 });
                 info.collect()
+            }
+            Relation::External(table) => {
+                let columns = table.definition.columns.iter();
+                columns
+                    .map(|column| ColumnInfo {
+                        comment: column.comment.clone(),
+                        ..ColumnInfo::plain(&column.name, &column.sql_type.0)
+                    })
+                    .collect()
             }
             Relation::View(view) => {
                 let run = Self {
@@ -90,12 +117,7 @@ impl Run {
                     .await?;
                 let columns = std::iter::zip(&bound.names, bound.types());
                 columns
-                    .map(|(name, data_type)| ColumnInfo {
-                        name: name.clone(),
-                        data_type: data_type.clone(),
-                        hidden: false,
-                        comment: None,
-                    })
+                    .map(|(name, data_type)| ColumnInfo::plain(name, data_type))
                     .collect()
             }
         })
@@ -177,11 +199,17 @@ impl Engine {
                     let more = origin
                         .into_iter()
                         .chain(column.comment.as_ref().map(|comment| ("REMARKS", comment)));
-                    wire::field(
+                    let mut field = wire::field(
                         &column.name,
                         &column.data_type,
                         more.map(|(key, value)| (key, value.clone())),
-                    )
+                    );
+                    if column.is_record_key {
+                        field
+                            .metadata_mut()
+                            .insert(KEY_MARKER.to_owned(), "true".to_owned());
+                    }
+                    field
                 });
             Arc::new(Schema::new(fields.collect_vec()))
         };

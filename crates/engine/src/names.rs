@@ -2,6 +2,7 @@
 
 use std::fmt::{self, Display};
 
+pub(crate) use aeroflight_sql::same_ignoring_case;
 use datafusion::common::TableReference;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
@@ -35,11 +36,6 @@ impl Display for FullName {
         let parts = [&self.catalog, &self.schema, &self.name];
         write!(f, "{}", parts.iter().map(|part| identifier(part)).join("."))
     }
-}
-
-pub(crate) fn same_ignoring_case(a: &str, b: &str) -> bool {
-    let fold = |name| str::chars(name).flat_map(char::to_lowercase);
-    fold(a).eq(fold(b))
 }
 
 /// Finds `wanted` exactly, or else ignoring case if that leaves one candidate.

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use aerospike_arrow::{BinSearch, MAX_BIN_NAME};
 use arrow::datatypes::{DataType, SchemaRef};
 use datafusion::common::tree_node::TreeNodeRecursion;
+use datafusion::execution::memory_pool::MemoryLimit;
 use datafusion::execution::{SendableRecordBatchStream, SessionState};
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::physical_plan::{ExecutionPlan, execute_stream};
@@ -23,6 +24,7 @@ use crate::wire;
 
 /// Operators gather rows into batches by count, so the count must suit the records' size.
 const BATCH_BYTES: u64 = 4 << 20;
+const BATCHES_IN_MEMORY: u64 = 64;
 const BATCH_ROWS: std::ops::RangeInclusive<u64> = 16..=32_768;
 
 /// A query whose names are all resolved.
@@ -192,7 +194,11 @@ impl Bound {
                 catalog.connection.sample(&table.set).await?;
             }
         }
-        let rows = (BATCH_BYTES / record_bytes).clamp(*BATCH_ROWS.start(), *BATCH_ROWS.end());
+        let batch_bytes = match self.state.runtime_env().memory_pool.memory_limit() {
+            MemoryLimit::Finite(limit) => BATCH_BYTES.min(limit as u64 / BATCHES_IN_MEMORY),
+            _ => BATCH_BYTES,
+        };
+        let rows = (batch_bytes / record_bytes).clamp(*BATCH_ROWS.start(), *BATCH_ROWS.end());
         self.state
             .config_mut()
             .options_mut()

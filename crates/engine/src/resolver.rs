@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::catalog::OpenCatalog;
 use crate::catalog::connection::Freshness;
-use crate::catalog::objects::{Function, Relation, View};
+use crate::catalog::objects::{ExternalTable, Function, Relation, View};
 use crate::catalog::table::{Table, TableSpec};
 use crate::error::{Result, bail};
 use crate::lineage::key_equality::ComparedTypes;
@@ -60,6 +60,7 @@ pub(crate) struct Pin {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 enum Meaning {
     Table(TableSpec),
+    External(ExternalTable),
     View(View),
 }
 
@@ -84,6 +85,7 @@ impl Resolved {
             catalog: catalog.name().to_owned(),
             meaning: match relation {
                 Relation::Table(table) => Meaning::Table(table.spec.clone()),
+                Relation::External(table) => Meaning::External(ExternalTable::clone(table)),
                 Relation::View(view) => Meaning::View(View::clone(view)),
             },
         };
@@ -168,6 +170,7 @@ impl<'a> Resolver<'a> {
             .await?;
         let relation = match pin.meaning.clone() {
             Meaning::Table(spec) => Relation::Table(Table::new(&catalog.settings, spec)?),
+            Meaning::External(table) => Relation::External(Arc::new(table)),
             Meaning::View(view) => Relation::View(Arc::new(view)),
         };
         self.run
@@ -188,7 +191,7 @@ impl<'a> Resolver<'a> {
             pushdown: !self.run.session.pushdown_off,
             forced_index: self.run.session.index.clone(),
             started: self.run.started.into(),
-            rate_limit: self.rate_limit(&catalog).await?,
+            rate_limit: self.run.rate_limit(&catalog, share.count).await?,
             freshness: if *is_current {
                 Freshness::Current
             } else {
@@ -213,26 +216,6 @@ impl<'a> Resolver<'a> {
         }
         self.resolved.lock().scans.push(scan.clone());
         Ok(scan)
-    }
-
-    /// One limit for all of a query's scans in this gateway. Replicas that serve its parts divide it.
-    async fn rate_limit(&self, catalog: &OpenCatalog) -> Result<Option<RateLimit>> {
-        let rate = catalog.settings.records_per_second;
-        if rate == 0 {
-            return Ok(None);
-        }
-        let engine = &self.run.engine;
-        let sharing = engine
-            .settings
-            .replicas
-            .clamp(1, self.reading.share.count.max(1).into()) as u32;
-        let key = (self.run.id.clone(), catalog.name().to_owned());
-        let limit = async { Ok(RateLimit::new((rate / sharing).max(1))) };
-        engine
-            .rate_limits
-            .get(key, RATE_LIMIT_LIFETIME, limit)
-            .await
-            .map(Some)
     }
 
     async fn planner_relation(&self, name: &Name) -> Result<aeroflight_sql::Relation> {
@@ -263,6 +246,10 @@ impl<'a> Resolver<'a> {
                     hidden,
                 }
             }
+            Relation::External(table) => computed(
+                name.reference(),
+                self.run.engine.lake.table(&table.layout, table.schema())?,
+            ),
             Relation::View(view) => {
                 self.note_keys_in(&view.query);
                 aeroflight_sql::Relation::View {
@@ -340,6 +327,27 @@ pub(crate) fn planner_function(name: &FullName, function: &Function) -> Result<S
 }
 
 impl Run {
+    /// One limit for all of a query's scans in this gateway. Replicas that serve its parts divide it.
+    pub(crate) async fn rate_limit(
+        &self,
+        catalog: &OpenCatalog,
+        parts: u16,
+    ) -> Result<Option<RateLimit>> {
+        let rate = catalog.settings.records_per_second;
+        if rate == 0 {
+            return Ok(None);
+        }
+        let engine = &self.engine;
+        let sharing = engine.settings.replicas.clamp(1, parts.max(1).into()) as u32;
+        let key = (self.id.clone(), catalog.name().to_owned());
+        let limit = async { Ok(RateLimit::new((rate / sharing).max(1))) };
+        engine
+            .rate_limits
+            .get(key, RATE_LIMIT_LIFETIME, limit)
+            .await
+            .map(Some)
+    }
+
     /// The SQL functions of a schema that the user may call.
     pub(crate) async fn functions(&self, place: &Place) -> Result<Vec<Arc<Function>>> {
         let directory = place

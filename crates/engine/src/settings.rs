@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::{AccessControl, AllowAll, CatalogSettings};
+use crate::{AccessControl, AllowAll, CatalogSettings, S3Settings};
 
 /// What [`Engine::start`](crate::Engine::start) needs.
 #[derive(Debug, Clone)]
@@ -18,6 +18,7 @@ pub struct EngineSettings {
     pub spill_dir: Option<PathBuf>,
     /// The URL prefixes that external tables may use.
     pub external_locations: Vec<String>,
+    pub s3: S3Settings,
     pub statement_timeout: Option<Duration>,
     /// How many gateways share the clusters' caps on scans and writes.
     pub replicas: usize,
@@ -32,6 +33,7 @@ impl Default for EngineSettings {
             memory_limit: 2 << 30,
             spill_dir: None,
             external_locations: Vec::new(),
+            s3: S3Settings::default(),
             statement_timeout: None,
             replicas: 1,
             access: Arc::new(AllowAll),

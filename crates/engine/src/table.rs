@@ -11,6 +11,7 @@ pub(crate) mod null_skipping;
 mod output;
 mod read_plan;
 pub(crate) mod source;
+pub(crate) mod unnest_estimate;
 pub(crate) mod wording;
 
 use std::ops::Range;

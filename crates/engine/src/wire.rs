@@ -99,10 +99,16 @@ pub(crate) fn incoming_schema(given: &Schema) -> SchemaRef {
 /// The SQL type for a client's values. An instant keeps its moment and loses its zone.
 pub(crate) fn incoming_type(data_type: &DataType) -> DataType {
     map_leaves(data_type, &|leaf| match leaf {
-        DataType::Timestamp(unit, Some(_)) => DataType::Timestamp(*unit, Some("UTC".into())),
         DataType::Date64 => DataType::Date32,
-        other => plain_leaf(other),
+        other => in_utc(&plain_leaf(other)),
     })
+}
+
+pub(crate) fn in_utc(leaf: &DataType) -> DataType {
+    match leaf {
+        DataType::Timestamp(unit, Some(_)) => DataType::Timestamp(*unit, Some("UTC".into())),
+        other => other.clone(),
+    }
 }
 
 fn plain_leaf(leaf: &DataType) -> DataType {

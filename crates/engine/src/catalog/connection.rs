@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use aerospike_arrow::{
-    BinSearch, Cluster, IndexInfo, NamespaceInfo, Observed, Sample, SetInfo, SetName,
+    BinSearch, Cluster, IndexInfo, NamespaceInfo, Observed, RateLimit, Read, Sample, SetInfo,
+    SetName,
 };
 use arrow::datatypes::DataType;
 
@@ -139,8 +140,14 @@ impl Connection {
     }
 
     /// Replaces the sample with a reading of the whole set.
-    pub(crate) async fn analyze(&self, set: &SetName) -> Result<Arc<Sample>> {
-        let whole = Arc::new(self.cluster.analyze(set).await?);
+    pub(crate) async fn analyze(
+        &self,
+        set: &SetName,
+        rate: Option<RateLimit>,
+    ) -> Result<Arc<Sample>> {
+        let mut read = Read::new(set.clone(), Vec::new());
+        read.records_per_second = rate;
+        let whole = Arc::new(self.cluster.analyze_read(&read).await?);
         self.forget_sample(set);
         if whole.records == 0 {
             return Ok(whole);

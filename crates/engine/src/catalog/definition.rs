@@ -50,7 +50,7 @@ impl TryFrom<String> for SqlType {
     fn try_from(text: String) -> Result<Self, String> {
         aeroflight_sql::types::parse(&text)
             .map(Self)
-            .map_err(|cause| format!("the type \"{text}\" is not valid ({cause})"))
+            .map_err(|cause| format!("the type \"{text:.100}\" is not valid ({cause})"))
     }
 }
 

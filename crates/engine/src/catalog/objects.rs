@@ -15,6 +15,15 @@ use crate::names::FullName;
 pub(crate) enum Relation {
     Table(Arc<Table>),
     View(Arc<View>),
+    External(Arc<ExternalTable>),
+}
+
+/// A table of files in object storage.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct ExternalTable {
+    pub(crate) definition: TableDefinition,
+    pub(crate) layout: aeroflight_lake::Layout,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -51,6 +60,7 @@ pub(crate) enum StoredObject {
         definition: TableDefinition,
         storage: Storage,
     },
+    External(ExternalTable),
     View(View),
     Function(Function),
 }
@@ -67,6 +77,7 @@ impl Relation {
     pub(crate) fn names(&self) -> (&str, &str) {
         match self {
             Self::Table(table) => (&table.name.schema, &table.name.name),
+            Self::External(table) => (&table.definition.schema_name, &table.definition.table_name),
             Self::View(view) => (&view.schema_name, &view.view_name),
         }
     }
@@ -79,6 +90,7 @@ impl Relation {
     pub(crate) fn comment(&self) -> Option<&str> {
         match self {
             Self::Table(table) => table.spec.definition.comment.as_deref(),
+            Self::External(table) => table.definition.comment.as_deref(),
             Self::View(view) => view.comment.as_deref(),
         }
     }
@@ -98,6 +110,7 @@ impl StoredObject {
                 };
                 Object::Relation(Relation::Table(Table::new(settings, spec)?))
             }
+            Self::External(table) => Object::Relation(Relation::External(Arc::new(table))),
             Self::View(view) => Object::Relation(Relation::View(Arc::new(view))),
             Self::Function(function) => Object::Function(Arc::new(function)),
         })
@@ -111,6 +124,9 @@ impl Object {
                 definition: table.spec.definition.clone(),
                 storage: table.storage().cloned().unwrap_or_default(),
             },
+            Self::Relation(Relation::External(table)) => {
+                StoredObject::External(ExternalTable::clone(table))
+            }
             Self::Relation(Relation::View(view)) => StoredObject::View(View::clone(view)),
             Self::Function(function) => StoredObject::Function(Function::clone(function)),
         }

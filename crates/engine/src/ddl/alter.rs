@@ -3,7 +3,7 @@
 use super::{already_exists, check_vacant, columns, take_relation};
 use crate::catalog::definition::TableDefinition;
 use crate::catalog::directory::Directory;
-use crate::catalog::objects::{Object, Relation, StoredObject};
+use crate::catalog::objects::{ExternalTable, Object, Relation, StoredObject};
 use crate::catalog::table::{Storage, record_columns};
 use crate::error::{Result, bail};
 use crate::names::{self, FullName};
@@ -72,11 +72,16 @@ fn apply(
             (definition.schema_name, definition.table_name) =
                 (name.schema.clone(), name.name.clone());
         }
+        (StoredObject::External(table), Alteration::Rename(_)) => {
+            (table.definition.schema_name, table.definition.table_name) =
+                (name.schema.clone(), name.name.clone());
+        }
         (StoredObject::View(view), Alteration::Rename(_)) => {
             (view.schema_name, view.view_name) = (name.schema.clone(), name.name.clone())
         }
         (
-            StoredObject::Table { definition, .. },
+            StoredObject::Table { definition, .. }
+            | StoredObject::External(ExternalTable { definition, .. }),
             Alteration::Comment {
                 column: None,
                 comment,

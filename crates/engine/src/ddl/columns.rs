@@ -9,6 +9,7 @@ use crate::catalog::table::{Storage, contains_type, record_columns};
 use crate::error::{Result, bail, error};
 use crate::names::same_ignoring_case;
 use crate::statement::ColumnElement;
+use crate::wire;
 
 /// Adds a column whose bin no other column has or had. `owns_set` says that the gateway may choose
 /// how values are stored.
@@ -30,6 +31,8 @@ pub(super) fn add(
     let Some(data_type) = data_type else {
         bail!(InvalidArgument, "column {name} needs a type")
     };
+    // Only the instant is stored, and not its zone.
+    let data_type = wire::map_leaves(&data_type, &wire::in_utc);
     let is_key = name == settings.key_name
         || table
             .primary_key

@@ -17,6 +17,7 @@ use crate::catalog::table::{Origin, Storage, Table, TableSpec};
 use crate::catalog::{Entry, EntryKind, OpenCatalog};
 use crate::dml::{Destination, Lowered};
 use crate::error::{Error, Result, bail, error};
+use crate::external::LOCATION_PROPERTY;
 use crate::names::FullName;
 use crate::resolver::Reading;
 use crate::run::{Place, Run};
@@ -99,6 +100,9 @@ impl Run {
     }
 
     pub(crate) async fn create(&self, mut new: NewTable, rows: Option<Rows>) -> Result<u64> {
+        if new.properties.0.contains_key(LOCATION_PROPERTY) {
+            return self.create_external(new, rows).await;
+        }
         let (place, name, existing) = self.vacancy(&new.name).await?;
         let set = new.properties.text("set")?;
         // Defining a set under its own name takes the place of its inferred table.
@@ -267,7 +271,8 @@ impl Run {
                 "namespace {namespace} refuses records that expire; set its nsup-period, or leave ttl out"
             );
         }
-        new.properties.finish("set, ttl, primary_key")?;
+        new.properties
+            .finish("set, ttl, primary_key, and external_location for a table of files")?;
         if new.columns.is_empty() {
             bail!(InvalidArgument, "a table needs at least one column");
         }
@@ -378,7 +383,10 @@ async fn move_indexes(catalog: &OpenCatalog, old: &Arc<Table>, new: &Table) -> R
 fn check_replaceable(name: &FullName, existing: &Relation) -> Result<()> {
     match existing {
         Relation::Table(table) if table.lease().is_some() => Ok(()),
-        Relation::View(_) => bail!(FailedPrecondition, "{name} is a view; drop it first"),
+        Relation::View(_) | Relation::External(_) => bail!(
+            FailedPrecondition,
+            "{name} is a view or a table of files; drop it first"
+        ),
         Relation::Table(_) => bail!(
             FailedPrecondition,
             "{name} cannot be replaced, because the gateway did not create its set. Use another name, or TRUNCATE it and append"

@@ -14,7 +14,7 @@ use itertools::Itertools;
 use super::parameters::bare_parameter;
 use crate::catalog::table::{GENERATION, Table};
 use crate::error::{Result, bail, error};
-use crate::names::quoted;
+use crate::names::{FullName, quoted};
 use crate::resolver::INPUT;
 use crate::statement::{Action, Change, Clause, Insert, OnConflict, Target, select};
 
@@ -252,7 +252,7 @@ impl Lowered {
                 branch(table, operation, &action.columns())?,
                 action.values(),
             );
-            check_count(table, branch.columns.len(), values.len())?;
+            check_count(&table.name, branch.columns.len(), values.len())?;
             for (&column, value) in std::iter::zip(&branch.columns, values) {
                 from_client
                     .extend(bare_parameter(value).map(|parameter| (column, Some(parameter))));
@@ -327,12 +327,11 @@ fn branch(table: &Table, operation: Operation, typed: &[&str]) -> Result<Branch>
     Ok(Branch { operation, columns })
 }
 
-pub(super) fn check_count(table: &Table, columns: usize, values: usize) -> Result<()> {
+pub(crate) fn check_count(table: &FullName, columns: usize, values: usize) -> Result<()> {
     if columns != values {
         return Err(error!(
             InvalidArgument,
-            "each row has {values} values for {columns} columns of {}; list the columns to fill",
-            table.name
+            "each row has {values} values for {columns} columns of {table}; list the columns to fill"
         ));
     }
     Ok(())

@@ -26,8 +26,7 @@ pub(super) fn bare_parameter(expr: &Expr) -> Option<usize> {
         .checked_sub(1)
 }
 
-/// `INSERT ... VALUES (?, ...)` as an insert from a table of the parameters, whose columns are
-/// named `$1` and so on.
+/// `INSERT ... VALUES (?, ...)` as an insert from a table of the parameters.
 pub(super) fn as_one_insert(
     change: &Change,
     lowered: &Lowered,
@@ -54,7 +53,9 @@ pub(super) fn as_one_insert(
     let has_subquery = visit_expressions_mut(&mut items, |expr| {
         if let Some(position) = bare_parameter(expr) {
             needed = needed.max(position + 1);
-            *expr = Expr::Identifier(Ident::with_quote('"', format!("${}", position + 1)));
+            if let Some(field) = parameters.schema_ref().fields().get(position) {
+                *expr = Expr::Identifier(Ident::with_quote('"', field.name()));
+            }
         }
         // Each row's subquery must see the rows before it.
         match expr {

@@ -11,7 +11,7 @@ use super::Destination;
 use super::lower::{IDENTITY_COLUMNS, Lowered, check_count};
 use super::rows::{BranchLayout, Layout, Value};
 use crate::catalog::table::{Table, is_key_type};
-use crate::error::{Error, Result, bail};
+use crate::error::{Result, bail};
 use crate::lineage::stored_values::{self, Copied, has_json, is_copied_as_stored, lossless};
 use crate::query::Bound;
 use crate::resolver::Reading;
@@ -50,7 +50,7 @@ impl ChangePlan {
             0
         };
         check_count(
-            table,
+            &table.name,
             lowered
                 .branches
                 .iter()
@@ -149,19 +149,26 @@ fn converted(
         }
         return Ok(value);
     }
-    // Clients see json as text, and send it back as that.
+    assigned(value, from, to, is_from_client)
+        .map_err(|cause| cause.within(format_args!("table {}, column {}", table.name, column.name)))
+}
+
+/// Converts a value as INSERT does. A client's text may also stand for json, a date and the like.
+pub(crate) fn assigned(
+    value: Expr,
+    from: &DataType,
+    to: &DataType,
+    is_from_client: bool,
+) -> Result<Expr> {
     if is_from_client && from != to && wire::incoming_type(to) == *from {
         return Ok(cast(value, to.clone()));
     }
-    let assigned = aeroflight_sql::assign(value.clone(), from, to).or_else(|refusal| {
-        match is_from_client && *from == DataType::Utf8 {
-            true => aeroflight_sql::cast(value, from, to).or(Err(refusal)),
-            false => Err(refusal),
+    match aeroflight_sql::assign(value.clone(), from, to) {
+        Err(refusal) if is_from_client && *from == DataType::Utf8 => {
+            Ok(aeroflight_sql::cast(value, from, to).or(Err(refusal))?)
         }
-    });
-    assigned.map_err(|cause| {
-        Error::from(cause).within(format_args!("table {}, column {}", table.name, column.name))
-    })
+        other => Ok(other?),
+    }
 }
 
 fn scans_of(plan: &LogicalPlan, table: &Table) -> Result<usize> {

@@ -2,14 +2,11 @@
 
 use std::sync::Arc;
 
-use aerospike_arrow::{Column, Digest, KeyRef, Operation, Source};
-use arrow::array::{
-    Array, ArrayRef, AsArray, Int32Array, Int64Array, Int64Builder, RecordBatch, StringArray,
-    StringBuilder,
-};
+use aerospike_arrow::{Column, Digest, Operation, Source};
+use arrow::array::{Array, ArrayRef, AsArray, Int32Array, Int64Array, RecordBatch, StringArray};
 use arrow::compute::kernels::cmp::eq;
 use arrow::compute::kernels::zip::zip;
-use arrow::compute::{cast, cast_with_options, filter_record_batch, is_not_null, is_null};
+use arrow::compute::{cast, cast_with_options, filter_record_batch, is_null};
 use arrow::datatypes::{DataType, Schema};
 use arrow::util::display::array_value_to_string;
 use itertools::Itertools;
@@ -18,7 +15,7 @@ use super::Destination;
 use super::lower::is_key;
 use crate::catalog::table::{self, Table};
 use crate::error::{Result, bail};
-use crate::lineage::key_digest::{AsKey, digests, for_each_key};
+use crate::lineage::key_digest::digests;
 use crate::wire::CHECKED_CAST;
 
 const SELECTOR: usize = 0;
@@ -99,7 +96,7 @@ impl Layout {
                 false => batch.clone(),
             };
             if rows.num_rows() > 0 {
-                changes.extend(self.branch_changes(branch, &rows, table)?.by_key_type()?);
+                changes.push(self.branch_changes(branch, &rows, table)?);
             }
         }
         Ok(changes)
@@ -219,54 +216,6 @@ impl Changes {
             columns,
             rows,
         })
-    }
-
-    /// Divides rows whose keys are json into those with integer keys and those with string keys.
-    fn by_key_type(self) -> Result<Vec<Self>> {
-        if self.columns[0].data_type != DataType::LargeUtf8 {
-            return Ok(vec![self]);
-        }
-        let (mut integers, mut strings) = (Int64Builder::new(), StringBuilder::new());
-        for_each_key(self.rows.column(0), |key| {
-            integers.append_option(if let AsKey::Key(KeyRef::Integer(key)) = key {
-                Some(key)
-            } else {
-                None
-            });
-            strings.append_option(if let AsKey::Key(KeyRef::String(key)) = key {
-                Some(key)
-            } else {
-                None
-            });
-        })?;
-        let kinds: [ArrayRef; 2] = [Arc::new(integers.finish()), Arc::new(strings.finish())];
-        if kinds.iter().map(|keys| keys.null_count()).sum::<usize>() != self.rows.num_rows() {
-            bail!(
-                InvalidArgument,
-                "a key given as json must be an integer or a string"
-            );
-        }
-        let of_kind = |keys: ArrayRef| {
-            let is_of_kind = is_not_null(&keys)?;
-            let key = (
-                Column {
-                    data_type: keys.data_type().clone(),
-                    ..self.columns[0].clone()
-                },
-                keys,
-            );
-            let others = std::iter::zip(
-                self.columns.iter().cloned(),
-                self.rows.columns().iter().cloned(),
-            )
-            .skip(1);
-            let all = Self::new(self.operation, std::iter::once(key).chain(others))?;
-            Ok(Self {
-                rows: filter_record_batch(&all.rows, &is_of_kind)?,
-                ..all
-            })
-        };
-        kinds.into_iter().map(of_kind).collect()
     }
 
     pub(super) fn digests(&self, table: &Table) -> Result<Vec<Digest>> {

@@ -212,6 +212,17 @@ impl KeyEquality<'_> {
     ) -> Result<Transformed<Expr>> {
         use Operator::{Eq, IsDistinctFrom, IsNotDistinctFrom, NotEq};
         let is_key = |expr: &Expr| !scope.find(expr).is_empty();
+        let expr = match expr {
+            Expr::BinaryExpr(BinaryExpr {
+                op: Eq | NotEq | IsDistinctFrom | IsNotDistinctFrom,
+                ..
+            })
+            | Expr::InList(_) => {
+                expr.map_children(|operand| Ok(without_widening(operand, scope)))?
+                    .data
+            }
+            other => other,
+        };
         Ok(Transformed::yes(match expr {
             Expr::BinaryExpr(BinaryExpr {
                 left,
@@ -291,7 +302,7 @@ impl Follower for KeyEquality<'_> {
         inner: &Scope<Self::Origin>,
     ) -> Result<(Expr, Expr)> {
         let shown = self.to_show.len();
-        let sides = self.sides(value, outer, member, inner);
+        let sides = self.sides(without_widening(value, outer).data, outer, member, inner);
         self.to_show.truncate(shown);
         sides
     }
@@ -333,6 +344,24 @@ impl Follower for KeyEquality<'_> {
         } else {
             node
         })
+    }
+}
+
+/// An integer key without the cast that a comparison with a wider number put around it.
+fn without_widening(expr: Expr, scope: &Scope<Arc<SetTable>>) -> Transformed<Expr> {
+    let is_integer_key = |key: &&KeyColumn| {
+        key.origin.columns()[key.origin.table.key]
+            .data_type
+            .is_integer()
+    };
+    match expr {
+        Expr::Cast(cast)
+            if cast.field.data_type().is_numeric()
+                && scope.find(&cast.expr).iter().any(is_integer_key) =>
+        {
+            Transformed::yes(*cast.expr)
+        }
+        other => Transformed::no(other),
     }
 }
 

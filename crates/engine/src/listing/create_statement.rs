@@ -13,27 +13,38 @@ use crate::run::Place;
 pub(super) fn of_relation(place: &Place, relation: &Relation) -> (Columns, String) {
     let name = relation.full_name(place.catalog.name());
     let comment = comment_clause("\n", relation.comment());
-    match relation {
-        Relation::Table(table) => {
-            let (elements, properties) = table_parts(table);
-            let with = if properties.is_empty() {
-                String::new()
-            } else {
-                format!("\nWITH (\n   {}\n)", properties.join(",\n   "))
-            };
+    let (elements, properties) = match relation {
+        Relation::View(view) => {
+            return (
+                &[("Create View", Utf8)],
+                format!("CREATE VIEW {name}{comment} AS\n{}", view.query),
+            );
+        }
+        Relation::Table(table) => table_parts(table),
+        Relation::External(table) => {
+            let properties = table
+                .layout
+                .properties()
+                .into_iter()
+                .map(|(name, value)| format!("{name} = {value}"));
             (
-                &[("Create Table", Utf8)],
-                format!(
-                    "CREATE TABLE {name} (\n   {}\n){comment}{with}",
-                    elements.join(",\n   ")
-                ),
+                table.definition.columns.iter().map(column).collect(),
+                properties.collect(),
             )
         }
-        Relation::View(view) => (
-            &[("Create View", Utf8)],
-            format!("CREATE VIEW {name}{comment} AS\n{}", view.query),
+    };
+    let with = if properties.is_empty() {
+        String::new()
+    } else {
+        format!("\nWITH (\n   {}\n)", properties.join(",\n   "))
+    };
+    (
+        &[("Create Table", Utf8)],
+        format!(
+            "CREATE TABLE {name} (\n   {}\n){comment}{with}",
+            elements.join(",\n   ")
         ),
-    }
+    )
 }
 
 pub(super) fn of_function(place: &Place, function: &Function) -> String {

@@ -1,5 +1,6 @@
 //! Reads a DataFusion filter as a predicate over a record.
 
+use aeroflight_sql::any_match_body;
 use aerospike_arrow::{CompareOp, Literal, Operand, Predicate, Source, Step};
 use arrow::datatypes::DataType;
 use datafusion::common::ScalarValue;
@@ -410,8 +411,4 @@ fn like_prefix(like: &Like) -> Option<String> {
             plain => prefix.push(plain),
         }
     }
-}
-
-fn any_match_body(_: &Expr) -> Option<(&Expr, &Expr)> {
-    None
 }

@@ -29,6 +29,11 @@ impl KnownKeys {
         self.0.read().is_empty()
     }
 
+    pub(super) fn covers(&self, digests: &[Digest]) -> bool {
+        let known = self.0.read();
+        digests.iter().all(|digest| known.contains_key(digest))
+    }
+
     /// `stored`, with each NULL replaced by the key that the digest beside it is known to have.
     pub(super) fn fill(&self, stored: &ArrayRef, digests: &ArrayRef) -> Result<ArrayRef> {
         if stored.null_count() == 0 {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use aerospike_arrow::{
     Access, Column, MisfitPolicy, Operand, PARTITIONS, Read, ReadStats, Source, Step, UnknownBins,
 };
-use arrow::array::{RecordBatch, RecordBatchOptions};
+use arrow::array::{RecordBatch, RecordBatchOptions, new_null_array};
 use arrow::datatypes::{Schema, SchemaRef};
 use datafusion::common::config::ConfigOptions;
 use datafusion::common::tree_node::{TreeNodeIterator, TreeNodeRecursion};
@@ -78,8 +78,13 @@ impl SetSource {
     fn wanted(&self) -> Wanted {
         let table = &self.scan.table;
         let mut wanted = Wanted::default();
+        // Batch reads do not return keys, so fetching them would take a second round trip.
+        let knows_every_key = matches!(&self.plan.path.access, Access::Digests(digests)
+            if self.fills_keys() && self.scan.known_keys.covers(digests));
         for output in &self.outputs {
-            wanted.add(output.column, output.fields.clone());
+            if output.column != table.key || !knows_every_key {
+                wanted.add(output.column, output.fields.clone());
+            }
         }
         if self.fills_keys() {
             wanted.add(table.digest, Vec::new());
@@ -186,7 +191,7 @@ impl SetSource {
     fn batches(self) -> impl Stream<Item = Result<RecordBatch>> {
         async_stream::try_stream! {
             let wanted = self.wanted();
-            let positions = self.outputs.iter().filter_map(|output| wanted.position(output.column)).collect_vec();
+            let positions = self.outputs.iter().map(|output| wanted.position(output.column)).collect_vec();
             let digests = wanted.position(self.scan.table.digest).filter(|_| self.fills_keys());
             let Range { mut start, end } = self.scan.options.partitions;
             let mut second_try = None;
@@ -226,17 +231,19 @@ impl SetSource {
     fn select(
         &self,
         decoded: &RecordBatch,
-        positions: &[usize],
+        positions: &[Option<usize>],
         digests: Option<usize>,
     ) -> Result<RecordBatch> {
-        let columns =
-            std::iter::zip(&self.outputs, positions).map(|(output, &position)| match digests {
-                Some(digests) if output.column == self.scan.table.key => self
-                    .scan
-                    .known_keys
-                    .fill(decoded.column(position), decoded.column(digests)),
-                _ => output.extract(decoded.column(position)),
-            });
+        let columns = std::iter::zip(&self.outputs, positions).map(|(output, position)| {
+            let values = match position {
+                Some(position) => output.extract(decoded.column(*position))?,
+                None => new_null_array(output.field.data_type(), decoded.num_rows()),
+            };
+            match digests.filter(|_| output.column == self.scan.table.key) {
+                Some(digests) => self.scan.known_keys.fill(&values, decoded.column(digests)),
+                None => Ok(values),
+            }
+        });
         let options = RecordBatchOptions::new().with_row_count(Some(decoded.num_rows()));
         Ok(RecordBatch::try_new_with_options(
             Arc::clone(&self.schema),

@@ -14,8 +14,9 @@ async fn clusters_join_and_one_that_is_down_leaves_the_others_working() {
     other.load("federated", [Record::new(1).bin("b", "there")]);
     for bed in Testbed::all() {
         bed.load("federated", [Record::new(1).bin("a", "here")]);
+        let seeds = other.seeds();
         other.kill(0);
-        let down = catalog("second", &other.seeds(), &[]);
+        let down = catalog("second", &seeds, &[]);
         let alone = Engine::start(EngineSettings {
             catalogs: vec![down.clone()],
             ..Default::default()
@@ -23,7 +24,7 @@ async fn clusters_join_and_one_that_is_down_leaves_the_others_working() {
         .await
         .unwrap_err();
         assert!(
-            alone.kind() == ErrorKind::Unavailable && alone.to_string().contains(&other.seeds()),
+            alone.kind() == ErrorKind::Unavailable && alone.to_string().contains(&seeds),
             "{alone}"
         );
 
