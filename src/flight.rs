@@ -1,6 +1,7 @@
 //! The Arrow Flight and Flight SQL service.
 
 mod actions;
+mod bindings;
 mod caller;
 mod command;
 mod download;
@@ -21,6 +22,7 @@ use aeroflight_engine::Engine;
 use bytes::Bytes;
 use prometheus_client::registry::Registry;
 
+use self::bindings::Bindings;
 use self::download::Cancelled;
 pub(crate) use self::lanes::{Lane, Lanes};
 use self::metrics::Metrics;
@@ -51,6 +53,7 @@ pub(crate) struct Gateway {
     settings: Settings,
     allows_writes: bool,
     sessions: Sessions,
+    bindings: Bindings,
     cancelled: Cancelled,
     metrics: Metrics,
 }
@@ -64,7 +67,7 @@ impl Gateway {
         allows_writes: bool,
     ) -> Self {
         let sessions = Sessions::new(settings.session_timeout);
-        let (cancelled, metrics) = Default::default();
+        let (bindings, cancelled, metrics) = Default::default();
         Self {
             engine,
             auth,
@@ -72,6 +75,7 @@ impl Gateway {
             settings,
             allows_writes,
             sessions,
+            bindings,
             cancelled,
             metrics,
         }
@@ -83,6 +87,7 @@ impl Gateway {
 
     /// Frees what has expired. To be called every second or so.
     pub(crate) fn sweep(&self) {
+        self.bindings.sweep();
         self.metrics.sessions.set(self.sessions.sweep() as i64);
     }
 }

@@ -68,13 +68,24 @@ impl Statement {
         })
     }
 
+    /// Uses up any parameters that wait for this handle.
     pub(super) fn from_handle(caller: &Caller, handle: &[u8]) -> Result<Self> {
+        let mut prepared = open(caller, handle)?;
+        let waiting = caller.gateway.bindings.take(&prepared.id);
+        if prepared.parameters.is_empty() {
+            prepared.parameters = waiting.unwrap_or_default();
+        }
+        Self::from_prepared(caller, prepared)
+    }
+
+    fn from_prepared(caller: &Caller, prepared: PreparedStatement) -> Result<Self> {
         let PreparedStatement {
             sql,
             session,
             is_update,
             parameters,
-        } = caller.gateway.auth.sealer().open(handle, caller.user())?;
+            id: _,
+        } = prepared;
         let session = caller.session_or(Some(sessions::decode(&session)?))?;
         let parameters = match parameters.is_empty() {
             true => None,
@@ -171,7 +182,7 @@ pub(super) async fn schema(caller: &Caller, descriptor: &FlightDescriptor) -> Re
     let statement = match Command::from_descriptor(descriptor)? {
         Command::Query(sql) | Command::Update(sql) => Statement::from_text(caller, sql)?,
         Command::PreparedQuery(handle) | Command::PreparedUpdate(handle) => {
-            Statement::from_handle(caller, &handle)?
+            Statement::from_prepared(caller, open(caller, &handle)?)?
         }
         Command::Listing(listing) => return Ok(listing.schema()),
         Command::Ingest(_) => return Err(ingest_is_an_upload()),
@@ -264,6 +275,7 @@ pub(super) async fn prepare(
         session: sessions::encode(&session),
         is_update: description.is_update,
         parameters: Bytes::new(),
+        id: super::random_id(),
     };
     Ok(ActionCreatePreparedStatementResult {
         prepared_statement_handle: handle(caller, &statement)?,
@@ -280,15 +292,23 @@ pub(super) fn bind(
     sealed: &[u8],
     parameters: Option<RecordBatch>,
 ) -> Result<Bytes> {
-    let mut statement: PreparedStatement =
-        caller.gateway.auth.sealer().open(sealed, caller.user())?;
+    let mut statement = open(caller, sealed)?;
     statement.parameters = Bytes::new();
     if let Some(batch) = parameters {
         let mut writer = StreamWriter::try_new(Vec::new(), batch.schema_ref())?;
         writer.write(&batch)?;
         statement.parameters = writer.into_inner()?.into();
     }
-    handle(caller, &statement)
+    let handle = handle(caller, &statement)?;
+    caller
+        .gateway
+        .bindings
+        .put(&statement.id, statement.parameters);
+    Ok(handle)
+}
+
+fn open(caller: &Caller, handle: &[u8]) -> Result<PreparedStatement> {
+    Ok(caller.gateway.auth.sealer().open(handle, caller.user())?)
 }
 
 fn handle(caller: &Caller, statement: &PreparedStatement) -> Result<Bytes> {

@@ -4,9 +4,11 @@ use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
 use aeroflight_engine::ErrorKind;
-use arrow::array::RecordBatch;
+use arrow::array::{ArrayRef, AsArray, RecordBatch};
 use arrow::compute::concat_batches;
-use arrow::datatypes::SchemaRef;
+use arrow::compute::kernels::union_extract::union_extract;
+use arrow::datatypes::{Field, Schema, SchemaRef};
+use arrow::error::ArrowError;
 use arrow::ipc::root_as_message;
 use arrow_flight::FlightData;
 use arrow_flight::decode::{DecodedPayload, FlightDataDecoder};
@@ -121,7 +123,36 @@ async fn parameters(
     if schema.fields().is_empty() && rows <= 1 {
         return Ok(None);
     }
-    Ok(Some(concat_batches(&schema, &all).map_err(malformed)?))
+    let batch = concat_batches(&schema, &all).and_then(without_unions);
+    Ok(Some(batch.map_err(malformed)?))
+}
+
+/// flightsql-dbapi sends each value in a union of the types that it knows.
+fn without_unions(batch: RecordBatch) -> Result<RecordBatch, ArrowError> {
+    if batch.num_columns() == 0 {
+        return Ok(batch);
+    }
+    let sole_member = |column: &ArrayRef| {
+        let union = column.as_union_opt()?;
+        let first = union
+            .type_ids()
+            .first()
+            .filter(|first| union.type_ids().iter().all(|id| id == *first))?;
+        let (_, field) = union.fields().iter().find(|(id, _)| id == first)?;
+        Some(union_extract(union, field.name()))
+    };
+    let mut columns = Vec::new();
+    for (field, column) in std::iter::zip(batch.schema_ref().fields(), batch.columns()) {
+        columns.push(match sole_member(column).transpose()? {
+            Some(member) => (
+                Field::new(field.name(), member.data_type().clone(), true),
+                member,
+            ),
+            None => (Field::clone(field), Arc::clone(column)),
+        });
+    }
+    let (fields, columns): (Vec<_>, _) = columns.into_iter().unzip();
+    RecordBatch::try_new(Arc::new(Schema::new(fields)), columns)
 }
 
 /// The upload's schema and batches, if it has any data.

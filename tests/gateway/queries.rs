@@ -1,10 +1,9 @@
 //! Queries by every route, and the codes that they fail with.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use aeroflight_testbed::Testbed;
-use aeroflight_testbed::sim::{Fault, Record, Value};
+use aeroflight_testbed::sim::{Record, Value};
 use arrow::array::{ArrayRef, Int8Array, RecordBatch, StringArray};
 use arrow::datatypes::{DataType, Schema};
 use arrow_flight::sql::{
@@ -15,9 +14,9 @@ use arrow_flight::{Criteria, Empty, FlightDescriptor, IpcMessage};
 use futures::{TryStreamExt, stream};
 use tonic::Code;
 
-use crate::client::{assert_refused, command, prepared, rows, statement};
+use crate::client::{assert_refused, command, prepared, statement};
 use crate::process::{Files, Gateway, flag};
-use crate::samples::{assert_each_once, integers, numbers, simulator_with};
+use crate::samples::{SLOW_SCANS, assert_each_once, integers, numbers, simulator_with};
 
 fn path(names: &[&str]) -> FlightDescriptor {
     FlightDescriptor::new_path(names.iter().map(|&name| name.to_owned()).collect())
@@ -134,6 +133,13 @@ async fn a_path_is_a_name_and_never_sql() {
 async fn parameters_bind_by_position_and_are_cast() {
     let gateway = Gateway::serve(simulator_with("bound", 20), &[]);
     let client = gateway.client();
+    let values = |n: i8| {
+        let columns: [ArrayRef; 2] = [
+            Arc::new(Int8Array::from(vec![n])),
+            Arc::new(StringArray::from(vec!["name 9"])),
+        ];
+        RecordBatch::try_from_iter(std::iter::zip(["0", "1"], columns)).unwrap()
+    };
     for sql in [
         "SELECT n FROM test.bound WHERE n = ? OR name = ? ORDER BY n",
         "SELECT n FROM test.bound WHERE name = $2 OR n = $1 ORDER BY n",
@@ -150,12 +156,7 @@ async fn parameters_bind_by_position_and_are_cast() {
         // Go binds to the handle that the last bind returned.
         let mut handle = plan.prepared_statement_handle.clone();
         for n in [3, 4] {
-            let values: [ArrayRef; 2] = [
-                Arc::new(Int8Array::from(vec![n])),
-                Arc::new(StringArray::from(vec!["name 9"])),
-            ];
-            let values = RecordBatch::try_from_iter(std::iter::zip(["0", "1"], values)).unwrap();
-            handle = client.bind(handle, values).await.unwrap();
+            handle = client.bind(handle, values(n)).await.unwrap();
             assert_eq!(
                 client
                     .fetch(prepared(handle.clone()))
@@ -165,6 +166,14 @@ async fn parameters_bind_by_position_and_are_cast() {
                 [&n.to_string(), "9"]
             );
         }
+        // Older clients ignore the handle that a bind returns.
+        let original = plan.prepared_statement_handle.clone();
+        client.bind(original.clone(), values(5)).await.unwrap();
+        assert_eq!(
+            client.fetch(prepared(original)).await.unwrap().concat(),
+            ["5", "9"]
+        );
+
         let too_few = client.bind(handle, integers("0", [1])).await.unwrap();
         assert_refused(
             client.fetch(prepared(too_few)).await,
@@ -328,19 +337,12 @@ async fn every_listed_action_exists() {
 
 #[tokio::test]
 async fn a_quiet_stream_sends_its_schema_and_then_empty_batches() {
-    let bed = simulator_with("quiet", 5);
-    let gateway = Gateway::serve(bed, &[]);
+    let gateway = Gateway::serve(simulator_with("quiet", 3000), &[SLOW_SCANS]);
     let client = gateway.client();
     let info = client
-        .info(statement("SELECT n FROM test.quiet"))
+        .info(statement("SELECT sum(n) FROM test.quiet"))
         .await
         .unwrap();
-    bed.sim().unwrap().inject(
-        Fault::Delay(Duration::from_secs(7))
-            .times(3)
-            .on_set("quiet"),
-    );
-    let batches = client.read(&info).await.unwrap();
-    assert!(batches.iter().any(|batch| batch.num_rows() == 0));
-    assert_eq!(rows(&batches).len(), 5);
+    let mut stream = client.open(&info.endpoint[0]).await.unwrap();
+    assert_eq!(stream.try_next().await.unwrap().unwrap().num_rows(), 0);
 }

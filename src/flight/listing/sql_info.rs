@@ -25,7 +25,7 @@ const STRING_FUNCTIONS: &str = "chr concat length lower lpad ltrim regexp_like r
     reverse rpad rtrim split_part starts_with strpos substr substring trim upper";
 const SYSTEM_FUNCTIONS: &str = "coalesce nullif typeof uuid";
 const DATETIME_FUNCTIONS: &str = "date_add date_diff date_format date_trunc day day_of_week day_of_year \
-    from_unixtime hour minute month now quarter second to_unixtime week year";
+    from_unixtime hour minute month quarter second to_unixtime week year";
 
 pub(super) fn schema() -> SchemaRef {
     SqlInfoDataBuilder::schema().clone().into()
