@@ -121,7 +121,7 @@ impl<'a> Request<'a> {
                 .to_string(),
             "sindex-list" => self.list_indexes()?,
             "sindex-stat" => self.index_statistics()?,
-            "query-show" => self.node.jobs.show(self.job_id()?),
+            "query-show" => self.show_queries()?,
             "query-abort" => self.abort_query()?,
             _ => return Err(unrecognized()),
         })
@@ -147,13 +147,19 @@ impl<'a> Request<'a> {
     fn store(&self) -> Result<&'a RwLock<Store>, Refusal> {
         self.cluster
             .store(self.required("namespace")?)
-            .map_err(|code| Refusal(code, "namespace not found".to_owned()))
+            .map_err(|code| Refusal(code, "namespace not found on node".to_owned()))
     }
 
     fn job_id(&self) -> Result<Option<u64>, Refusal> {
         self.optional("id")
             .map(|id| id.parse().map_err(|_| bad_parameter("bad id")))
             .transpose()
+    }
+
+    fn show_queries(&self) -> Answer {
+        let id = self.job_id()?;
+        let jobs = Some(self.node.jobs.show(id)).filter(|jobs| id.is_none() || !jobs.is_empty());
+        jobs.ok_or_else(|| Refusal(code::NOT_FOUND, "job not found".to_owned()))
     }
 
     fn abort_query(&self) -> Answer {

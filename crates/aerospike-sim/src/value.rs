@@ -130,16 +130,14 @@ impl Value {
         }
     }
 
-    /// Sorts maps and ordered lists, as a write does; `None` if the server would refuse the value.
+    /// Sorts unordered maps, as a write does; `None` if the server would refuse the value.
     pub(crate) fn normalize(&mut self) -> Option<()> {
         match self {
             Value::List { items, order } => {
                 items.iter_mut().try_for_each(Value::normalize)?;
-                if *order != 0 {
-                    items.sort_by(Value::compare);
-                }
+                (*order == 0 || items.is_sorted_by(|a, b| a.compare(b).is_le())).then_some(())?;
             }
-            Value::Map { entries, .. } => {
+            Value::Map { entries, order } => {
                 for (key, value) in entries.iter_mut() {
                     matches!(
                         key.particle(),
@@ -148,10 +146,11 @@ impl Value {
                     .then_some(())?;
                     value.normalize()?;
                 }
-                entries.sort_by(|a, b| a.0.compare(&b.0));
+                if *order == 0 {
+                    entries.sort_by(|a, b| a.0.compare(&b.0));
+                }
                 entries
-                    .windows(2)
-                    .all(|pair| pair[0].0 != pair[1].0)
+                    .is_sorted_by(|a, b| a.0.compare(&b.0).is_lt())
                     .then_some(())?;
             }
             Value::Wildcard | Value::Infinity => return None,

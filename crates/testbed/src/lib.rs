@@ -4,6 +4,7 @@
 
 mod certificates;
 mod link;
+mod relay;
 mod server;
 mod testbed;
 

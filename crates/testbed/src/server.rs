@@ -10,10 +10,12 @@ use std::{env, fs};
 use aerospike_sim::reserve_port;
 use socket2::Socket;
 
+use crate::relay::Relay;
 use crate::{NAMESPACE, Options, SECOND_NAMESPACE};
 
 /// The least that the server accepts for a namespace.
 const MIN_DATA_BYTES: u64 = 512 << 20;
+const DEFAULT_CONNECTIONS: u32 = 15_000;
 
 #[derive(Debug)]
 pub(crate) struct Server {
@@ -21,6 +23,8 @@ pub(crate) struct Server {
     /// `None` while it is killed.
     pub(crate) pid: Option<u32>,
     pub(crate) is_paused: bool,
+    /// The node advertises it as its alternate address.
+    pub(crate) relay: Relay,
     heartbeat: SocketAddr,
     folder: PathBuf,
     supervisor: Child,
@@ -57,6 +61,7 @@ impl Server {
             address: service.1,
             pid: None,
             is_paused: false,
+            relay: Relay::start(service.1)?,
             heartbeat: heartbeat.1,
             folder,
             supervisor,
@@ -64,15 +69,27 @@ impl Server {
             _ports: [service.0, heartbeat.0, fabric.0],
         };
         fs::create_dir(server.folder.join("smd"))?;
+        // The server empties this folder when it starts.
+        fs::create_dir(server.folder.join("udf"))?;
+        // The server refuses to start if it may not open as many files as it allows connections.
+        let connections = server
+            .reply()?
+            .map_or(DEFAULT_CONNECTIONS, |files| files.min(DEFAULT_CONNECTIONS));
         fs::write(
             server.folder.join("asd.conf"),
-            server.configuration(options, peers, fabric.1),
+            server.configuration(options, peers, fabric.1, connections),
         )?;
         server.order("start")?;
         Ok(server)
     }
 
-    fn configuration(&self, options: &Options, peers: &[Server], fabric: SocketAddr) -> String {
+    fn configuration(
+        &self,
+        options: &Options,
+        peers: &[Server],
+        fabric: SocketAddr,
+        connections: u32,
+    ) -> String {
         let folder = self.folder.display();
         // Forming a cluster takes one heartbeat timeout, so a lone node gets the shortest.
         let (interval, missed) = if options.nodes == 1 && peers.is_empty() {
@@ -88,7 +105,7 @@ impl Server {
         };
         let namespace = |name: &str, storage: &str| {
             format!(
-                "namespace {name} {{\nreplication-factor 2\nnsup-period 10\nstop-writes-sys-memory-pct 100\n{storage}\n}}\n"
+                "namespace {name} {{\nreplication-factor 2\nnsup-period 10\nmigrate-sleep 0\nstop-writes-sys-memory-pct 100\n{storage}\n}}\n"
             )
         };
         let in_memory = |bytes: u64| {
@@ -109,7 +126,9 @@ impl Server {
                 cluster-name testbed
                 node-id {id:x}
                 work-directory {folder}
-                proto-fd-max 1024
+                proto-fd-max {connections}
+                migrate-threads 8
+                migrate-max-num-incoming 32
             }}
             logging {{
                 console {{
@@ -117,13 +136,15 @@ impl Server {
                 }}
             }}
             mod-lua {{
-                user-path {folder}
+                user-path {folder}/udf
             }}
             network {{
                 service {{
                     address 127.0.0.1
                     access-address 127.0.0.1
                     port {service}
+                    alternate-access-address 127.0.0.1
+                    alternate-access-port {relay}
                 }}
                 heartbeat {{
                     mode mesh
@@ -142,6 +163,7 @@ impl Server {
             {first}{second}",
             id = 0xa1 + peers.len(),
             service = self.address.port(),
+            relay = self.relay.address.port(),
             heartbeat = self.heartbeat.port(),
             fabric = fabric.port(),
             connect = interval * missed / 3,
@@ -157,11 +179,16 @@ impl Server {
             self.supervisor.stdin.as_ref().expect("the input is piped"),
             "{order}"
         )?;
-        let mut pid = String::new();
-        self.replies.read_line(&mut pid)?;
-        self.pid = pid.trim().parse().ok();
+        self.pid = self.reply()?;
         self.is_paused = order == "STOP";
         Ok(())
+    }
+
+    /// The supervisor's next line: first its limit on open files, then the server's process id after each order.
+    fn reply(&mut self) -> io::Result<Option<u32>> {
+        let mut line = String::new();
+        self.replies.read_line(&mut line)?;
+        Ok(line.trim().parse().ok())
     }
 
     /// The line with which the server gave up, if it has.

@@ -1,6 +1,8 @@
 # Runs one server in the current folder, taking an order from each line of standard input.
 # The input ends when the owning process does, however it dies, and the server goes with it.
 trap '' PIPE
+ulimit -n "$(ulimit -H -n)"
+ulimit -n
 stop() {
     [ -z "$pid" ] || { kill -KILL "$pid"; wait "$pid"; }
     pid=

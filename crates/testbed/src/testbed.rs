@@ -2,13 +2,15 @@
 
 use std::net::SocketAddr;
 use std::sync::LazyLock;
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 use std::{env, fmt, io, thread};
 
 use aerospike::{Client, ClientPolicy};
-use aerospike_sim::{Config, Namespace, Record, Simulator};
+use aerospike_sim::{Config, Fault, Namespace, Record, Simulator};
 use parking_lot::Mutex;
 
+use crate::relay::CUT_AFTER_BYTES;
 use crate::server::{self, Server};
 use crate::{Link, NAMESPACE, SECOND_NAMESPACE};
 
@@ -281,6 +283,34 @@ impl Testbed {
     /// Ends a pause.
     pub fn resume(&self, node: usize) {
         self.control(node, Simulator::resume, "CONT");
+    }
+
+    /// Cuts some of a node's next replies in mid-frame. On the real server, this reaches only clients
+    /// that start from [`Self::cuttable_seeds`] and use the nodes' alternate addresses.
+    pub fn cut_connections(&self, node: usize, times: usize) {
+        let after_bytes = CUT_AFTER_BYTES;
+        match &self.0 {
+            Kind::Simulated(simulator) => {
+                for fault in [
+                    Fault::CutQuery { after_bytes },
+                    Fault::CutBatch { after_bytes },
+                ] {
+                    simulator.inject(fault.times(times).on_node(node));
+                }
+            }
+            Kind::Real(_, servers) => servers.lock()[node]
+                .relay
+                .cuts
+                .store(times, Ordering::Relaxed),
+        }
+    }
+
+    /// The seed for a client whose connections are to be cut.
+    pub fn cuttable_seeds(&self) -> String {
+        match &self.0 {
+            Kind::Simulated(_) => self.seeds(),
+            Kind::Real(_, servers) => servers.lock()[0].relay.address.to_string(),
+        }
     }
 
     /// Starts one more node, without waiting for it to join, and returns its number.

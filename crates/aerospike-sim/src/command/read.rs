@@ -18,6 +18,11 @@ pub(super) fn execute(store: &Store, command: &Command<'_>) -> Result<Reply, Cod
     let record = store
         .get(&command.digest, command.now)
         .ok_or(code::NOT_FOUND)?;
+    // In a read, the TTL is the percentage at which to renew the record, which is not imitated.
+    require(
+        record.void_time == 0 || matches!(request.header.ttl, 0..=100 | u32::MAX),
+        code::PARAMETER,
+    )?;
     command.check(record)?;
     let mut reply = Reply {
         header: record.header(),

@@ -17,7 +17,8 @@ use crate::wire::{Header, PARTITIONS, flag, frame};
 
 /// The entries read under one lock. The server removes duplicates only within such a burst.
 const BURST: usize = 100;
-const ABORT_CHECK_INTERVAL: Duration = Duration::from_millis(20);
+/// The server never sleeps more than 10 ms for a record.
+const SLOWEST_RATE: u32 = 100;
 
 type Burst = Vec<(Position, Arc<Stored>)>;
 
@@ -188,13 +189,9 @@ impl<'a, 'c> Walk<'a, 'c> {
     }
 
     fn throttle(&mut self) {
-        let due = Duration::from_secs(self.selected) / self.query.records_per_second;
-        while let Some(wait) = due
-            .checked_sub(self.started.elapsed())
-            .filter(|_| !self.job.is_aborted())
-        {
-            thread::sleep(wait.min(ABORT_CHECK_INTERVAL));
-        }
+        let due =
+            Duration::from_secs(self.selected) / self.query.records_per_second.max(SLOWEST_RATE);
+        thread::sleep(due.saturating_sub(self.started.elapsed()));
         self.catch_up();
     }
 

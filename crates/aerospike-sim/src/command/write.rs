@@ -9,7 +9,7 @@ use crate::bins::{BinName, Bins};
 use crate::code::{self, Code, require};
 use crate::store::Store;
 use crate::stored::Stored;
-use crate::wire::{Message, Op, field, flag, op, particle};
+use crate::wire::{Header, Message, Op, field, flag, op, particle};
 
 const REPLACING: u32 = flag::REPLACE | flag::REPLACE_ONLY;
 
@@ -33,7 +33,7 @@ pub(super) fn execute(
         return may_delete.and_then(|()| delete(store, command));
     }
     let mut record = admit(store, command)?;
-    let existed = record.generation != 0;
+    let had_bins = record.generation != 0 && !request.has(REPLACING);
     store.advance(&mut record, request.header.ttl, command.now)?;
     if request.has(REPLACING) {
         record.bins = Bins::default();
@@ -49,8 +49,9 @@ pub(super) fn execute(
         store.put(record)?;
     } else {
         // A record cannot exist without bins.
-        require(existed, code::NOT_FOUND).and(may_delete)?;
+        require(had_bins, code::NOT_FOUND).and(may_delete)?;
         store.remove(&command.digest);
+        reply.header = Header::default();
     }
     Ok(reply)
 }
@@ -215,8 +216,9 @@ fn compute(
         return refuse(code::BIN_NOT_FOUND);
     }
     match operation.evaluate(record, command)? {
+        // Here the server takes any flag at all for the one that forbids failure.
         Some(Value::Nil) if exists && !operation.has(BIN_ALLOW_DELETE) => {
-            refuse(code::NOT_APPLICABLE)
+            require(operation.has(!0), code::NOT_APPLICABLE).map(|()| None)
         }
         value => Ok(value),
     }
