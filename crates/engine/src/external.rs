@@ -7,8 +7,12 @@ use aeroflight_lake::Layout;
 use arrow::array::RecordBatch;
 use arrow::datatypes::{DataType, Field, Schema};
 use datafusion::common::ScalarValue;
+use datafusion::error::DataFusionError;
 use datafusion::logical_expr::{Expr, LogicalPlan, Projection, lit};
+use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::sql::sqlparser::ast::Query;
+use futures::channel::mpsc;
+use futures::{SinkExt, StreamExt, TryStreamExt};
 use itertools::Itertools;
 
 use crate::catalog::EntryKind;
@@ -18,7 +22,7 @@ use crate::catalog::objects::{ExternalTable, Relation, StoredObject};
 use crate::ddl::{NewTable, Rows, already_exists, check_vacant};
 use crate::dml::{assigned, check_count};
 use crate::engine::dispatch::row_values;
-use crate::error::{Error, Result, bail, error};
+use crate::error::{ErrorKind, Result, bail, error};
 use crate::names::{self, FullName};
 use crate::query::Bound;
 use crate::resolver::Reading;
@@ -92,8 +96,18 @@ impl Run {
         table.layout = export.layout().clone();
         // A client that goes away must not come between the definition and its files.
         let commit = tokio::spawn(async move {
-            publish(&place, &name, table, previous).await?;
-            Ok::<_, Error>(export.commit().await?)
+            match publish(&place, &name, table, previous).await {
+                Ok(()) => Ok(export.commit().await?),
+                // The definition may have been stored all the same.
+                Err(cause) if cause.kind() == ErrorKind::Unavailable => {
+                    let location = export.layout().location().to_owned();
+                    export.keep();
+                    Err(cause.followed_by(format_args!(
+                        "It is not known whether {name} was stored, so its files were left in {location}"
+                    )))
+                }
+                Err(cause) => Err(cause),
+            }
         });
         let rows = commit
             .await
@@ -151,7 +165,7 @@ impl Run {
         .await
     }
 
-    /// Runs an INSERT once for each row of parameters.
+    /// Runs an INSERT once for each row of parameters, into one set of files.
     pub(crate) async fn change_external(
         &self,
         place: &Place,
@@ -159,24 +173,40 @@ impl Run {
         change: &Change,
         parameters: Option<RecordBatch>,
     ) -> Result<()> {
-        let rows: Vec<_> = match &parameters {
-            Some(batch) => (0..batch.num_rows())
-                .map(|row| row_values(batch, row))
-                .try_collect()?,
-            None => vec![Vec::new()],
-        };
-        for values in rows {
+        let bind = async |row: usize| {
+            let values = parameters.as_ref().map(|batch| row_values(batch, row));
             let run = Self {
-                parameters: Some(values),
+                parameters: Some(values.transpose()?.unwrap_or_default()),
                 ..self.clone()
             };
-            self.append_external(
-                table,
-                run.external_insert(place, table, change, Reading::default())
-                    .await?,
-            )
-            .await?;
+            run.external_insert(place, table, change, Reading::default())
+                .await
+        };
+        let count = parameters.as_ref().map_or(1, RecordBatch::num_rows);
+        if count == 0 {
+            return Ok(());
         }
+        let first = bind(0).await?;
+        let state = first.state.clone();
+        let (mut sender, later) = mpsc::channel(1);
+        let feed = async move {
+            for row in 1..count {
+                let rows = async { bind(row).await?.stream().await }.await;
+                // The export has ended, and has its own error to report.
+                if sender
+                    .send(rows.map_err(DataFusionError::from))
+                    .await
+                    .is_err()
+                {
+                    break;
+                }
+            }
+        };
+        let rows = first.stream().await?.chain(later.try_flatten());
+        let rows = Box::pin(RecordBatchStreamAdapter::new(table.schema(), rows));
+        let (written, ()) =
+            tokio::join!(self.engine.lake.append(&state, &table.layout, rows), feed);
+        self.rows.fetch_add(written?, Ordering::Relaxed);
         Ok(())
     }
 

@@ -43,6 +43,11 @@ impl Export {
         Arc::clone(&self.schema)
     }
 
+    /// Leaves both the new files and the old, for when it is not known which definition is stored.
+    pub fn keep(self) {
+        self.output.keep();
+    }
+
     /// Keeps the files, deletes those that they replace, and returns the number of rows.
     /// Call it as soon as the definition is stored.
     pub async fn commit(self) -> crate::Result<u64> {
@@ -128,8 +133,9 @@ pub(crate) async fn append(
         .await?
         .check_not_replaced(&*store, layout.generation)?;
     let export = write(store, runtime, layout.clone(), rows, Purpose::Append).await?;
-    export.output.keep();
-    Ok(export.rows)
+    let rows = export.rows;
+    export.keep();
+    Ok(rows)
 }
 
 enum Purpose {

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use arrow::datatypes::Fields;
+use arrow::datatypes::{Field, FieldRef, Fields};
 use itertools::Itertools;
 
 use super::dialect::{Cell, Dialect, is_blank};
@@ -88,7 +88,7 @@ impl Header {
     }
 
     fn by_name(readings: &[Reading], columns: &Fields) -> Result<(Self, usize)> {
-        let names = Names::of(columns);
+        let names = trimmed_names(columns);
         let header = |reading: &Reading, record: &Record| {
             let given = record.names();
             Ok((
@@ -168,7 +168,7 @@ impl Header {
                 length,
             ));
         };
-        let by_name = Names::of(columns)
+        let by_name = trimmed_names(columns)
             .positions(&names)
             .ok()
             .filter(|positions| !positions.contains(&None));
@@ -291,6 +291,12 @@ impl Record<'_> {
         };
         self.cells[..width].iter().enumerate().map(name).collect()
     }
+}
+
+/// A header's names lose their spaces, so the table's must too.
+fn trimmed_names(columns: &Fields) -> Names {
+    let trimmed = |column: &FieldRef| Field::clone(column).with_name(column.name().trim());
+    Names::of(&columns.iter().map(trimmed).collect())
 }
 
 fn unnamed(position: usize) -> String {
