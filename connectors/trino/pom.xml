@@ -13,6 +13,8 @@
     <arrow.version>20.0.0</arrow.version>
     <!-- Trino lends its own Jackson annotations to every plugin, so this must be Trino's version. -->
     <jackson.version>2.22.1</jackson.version>
+    <!-- Arrow's, or else gRPC brings in parts of an older one. -->
+    <netty.version>4.2.20.Final</netty.version>
     <maven.compiler.release>25</maven.compiler.release>
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
     <plugin.folder>${project.build.directory}/plugin/aeroflight</plugin.folder>
@@ -24,6 +26,13 @@
         <groupId>com.fasterxml.jackson</groupId>
         <artifactId>jackson-bom</artifactId>
         <version>${jackson.version}</version>
+        <type>pom</type>
+        <scope>import</scope>
+      </dependency>
+      <dependency>
+        <groupId>io.netty</groupId>
+        <artifactId>netty-bom</artifactId>
+        <version>${netty.version}</version>
         <type>pom</type>
         <scope>import</scope>
       </dependency>
@@ -52,6 +61,12 @@
       <groupId>org.apache.arrow</groupId>
       <artifactId>arrow-memory-unsafe</artifactId>
       <version>${arrow.version}</version>
+      <scope>runtime</scope>
+    </dependency>
+    <!-- Netty's TLS handler needs it, and nothing else brings it in. -->
+    <dependency>
+      <groupId>io.netty</groupId>
+      <artifactId>netty-transport-native-unix-common</artifactId>
       <scope>runtime</scope>
     </dependency>
     <dependency>

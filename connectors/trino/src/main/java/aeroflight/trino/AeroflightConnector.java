@@ -82,7 +82,7 @@ final class AeroflightConnector implements Connector {
 
     @Override
     public ConnectorSplitManager getSplitManager() {
-        return new ClassLoaderSafeConnectorSplitManager(new SplitManager(gateway, config, typeManager, executor), LOADER);
+        return new ClassLoaderSafeConnectorSplitManager(new SplitManager(gateway, config, typeManager, executor, transactions::get), LOADER);
     }
 
     @Override

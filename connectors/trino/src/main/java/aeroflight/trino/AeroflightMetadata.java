@@ -13,6 +13,7 @@ import io.trino.spi.connector.ConnectorMergeTableHandle;
 import io.trino.spi.connector.ConnectorMetadata;
 import io.trino.spi.connector.ConnectorOutputMetadata;
 import io.trino.spi.connector.ConnectorOutputTableHandle;
+import io.trino.spi.connector.ConnectorResolvedIndex;
 import io.trino.spi.connector.ConnectorSession;
 import io.trino.spi.connector.ConnectorTableHandle;
 import io.trino.spi.connector.ConnectorTableLayout;
@@ -34,6 +35,7 @@ import io.trino.spi.expression.Constant;
 import io.trino.spi.function.LanguageFunction;
 import io.trino.spi.function.SchemaFunctionName;
 import io.trino.spi.function.table.ConnectorTableFunctionHandle;
+import io.trino.spi.predicate.TupleDomain;
 import io.trino.spi.statistics.ComputedStatistics;
 import io.trino.spi.statistics.TableStatistics;
 import io.trino.spi.type.BigintType;
@@ -46,6 +48,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.OptionalLong;
 import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.UnaryOperator;
 
@@ -58,6 +61,9 @@ final class AeroflightMetadata implements ConnectorMetadata {
     private final TypeManager typeManager;
     private final RemoteCatalog catalog;
     private final AtomicReference<Runnable> undo = new AtomicReference<>();
+    private final Set<KeyJoin> keyJoins = ConcurrentHashMap.newKeySet();
+
+    private record KeyJoin(String queryId, Optional<TableName> table) {}
 
     AeroflightMetadata(String catalogName, Gateway gateway, TypeManager typeManager) {
         this.gateway = gateway;
@@ -137,6 +143,24 @@ final class AeroflightMetadata implements ConnectorMetadata {
     @Override
     public Optional<LimitApplicationResult<ConnectorTableHandle>> applyLimit(ConnectorSession session, ConnectorTableHandle table, long limit) {
         return Pushdown.limit((TableHandle) table, limit);
+    }
+
+    /** We offer no index joins, but Trino's asking is its only sign of which columns it joins on. */
+    @Override
+    public Optional<ConnectorResolvedIndex> resolveIndex(
+            ConnectorSession session,
+            ConnectorTableHandle table,
+            Set<ColumnHandle> joinColumns,
+            Set<ColumnHandle> outputColumns,
+            TupleDomain<ColumnHandle> domains) {
+        if (Column.includesKey(joinColumns)) {
+            keyJoins.add(new KeyJoin(session.getQueryId(), ((TableHandle) table).table()));
+        }
+        return Optional.empty();
+    }
+
+    boolean joinsOnKey(ConnectorSession session, TableHandle table) {
+        return keyJoins.contains(new KeyJoin(session.getQueryId(), table.table()));
     }
 
     @Override

@@ -5,6 +5,7 @@ import static java.util.stream.Collectors.joining;
 import io.trino.spi.connector.ColumnHandle;
 import io.trino.spi.type.RowType;
 import io.trino.spi.type.Type;
+import java.util.Collection;
 import java.util.List;
 import java.util.stream.Stream;
 
@@ -16,6 +17,10 @@ import java.util.stream.Stream;
  * @param key whether it is the record's key, which equality finds even where it shows as NULL
  */
 public record Column(String name, List<String> path, Type type, boolean key) implements ColumnHandle {
+    static boolean includesKey(Collection<? extends ColumnHandle> columns) {
+        return columns.stream().anyMatch(column -> ((Column) column).key());
+    }
+
     String sql() {
         return path.stream().map(Sql::identifier).collect(joining("."));
     }

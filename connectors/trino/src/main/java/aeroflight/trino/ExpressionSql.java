@@ -18,9 +18,6 @@ import io.trino.spi.expression.Constant;
 import io.trino.spi.expression.FieldDereference;
 import io.trino.spi.expression.FunctionName;
 import io.trino.spi.expression.Variable;
-import io.trino.spi.predicate.Domain;
-import io.trino.spi.predicate.Range;
-import io.trino.spi.predicate.ValueSet;
 import io.trino.spi.type.ArrayType;
 import io.trino.spi.type.BigintType;
 import io.trino.spi.type.IntegerType;
@@ -46,11 +43,11 @@ record ExpressionSql(Map<String, ColumnHandle> assignments) {
             GREATER_THAN_OPERATOR_FUNCTION_NAME, ">",
             GREATER_THAN_OR_EQUAL_OPERATOR_FUNCTION_NAME, ">=",
             IDENTICAL_OPERATOR_FUNCTION_NAME, "IS NOT DISTINCT FROM");
-    private static final Set<FunctionName> EQUALITIES = Set.of(
-            EQUAL_OPERATOR_FUNCTION_NAME,
-            NOT_EQUAL_OPERATOR_FUNCTION_NAME,
-            IDENTICAL_OPERATOR_FUNCTION_NAME,
-            IN_PREDICATE_FUNCTION_NAME,
+    private static final Set<FunctionName> BOUNDS = Set.of(
+            LESS_THAN_OPERATOR_FUNCTION_NAME,
+            LESS_THAN_OR_EQUAL_OPERATOR_FUNCTION_NAME,
+            GREATER_THAN_OPERATOR_FUNCTION_NAME,
+            GREATER_THAN_OR_EQUAL_OPERATOR_FUNCTION_NAME,
             BETWEEN_FUNCTION_NAME);
     private static final Set<String> FUNCTIONS = Set.of("contains", "element_at", "json_extract_scalar", "starts_with");
     private static final List<Type> INTEGERS = List.of(TinyintType.TINYINT, SmallintType.SMALLINT, IntegerType.INTEGER, BigintType.BIGINT);
@@ -59,10 +56,11 @@ record ExpressionSql(Map<String, ColumnHandle> assignments) {
         return write(expression, 0);
     }
 
-    /** Whether it tests a key for equality anywhere. */
+    /** Whether it compares a key anywhere. */
     boolean comparesKey(ConnectorExpression expression) {
-        boolean isEquality = expression instanceof Call call && EQUALITIES.contains(call.getFunctionName());
-        return expression.getChildren().stream().anyMatch(child -> (isEquality && key(child).isPresent()) || comparesKey(child));
+        boolean isComparison = expression instanceof Call call
+                && (COMPARISONS.containsKey(call.getFunctionName()) || Set.of(IN_PREDICATE_FUNCTION_NAME, BETWEEN_FUNCTION_NAME).contains(call.getFunctionName()));
+        return expression.getChildren().stream().anyMatch(child -> (isComparison && key(child).isPresent()) || comparesKey(child));
     }
 
     /** The column, or the named field of one, that the expression reads. */
@@ -84,26 +82,18 @@ record ExpressionSql(Map<String, ColumnHandle> assignments) {
     private Optional<String> write(ConnectorExpression expression, int depth) {
         return switch (expression) {
             case Constant constant -> Sql.literal(constant.getType(), constant.getValue());
-            case Call call when depth < MAX_DEPTH && call.getFunctionName().getCatalogSchema().isEmpty() -> keyRange(call).or(() -> {
+            case Call call when depth < MAX_DEPTH && call.getFunctionName().getCatalogSchema().isEmpty() && !boundsIntegerKey(call) -> {
                 List<String> arguments = call.getArguments().stream().flatMap(argument -> write(argument, depth + 1).stream()).toList();
-                return arguments.size() == call.getArguments().size() ? Optional.ofNullable(call(call, arguments)) : Optional.empty();
-            });
+                yield arguments.size() == call.getArguments().size() ? Optional.ofNullable(call(call, arguments)) : Optional.empty();
+            }
             default -> column(expression).map(Column::sql);
         };
     }
 
-    /** A range of keys may have been typed as a list. */
-    private Optional<String> keyRange(Call call) {
-        List<ConnectorExpression> arguments = call.getArguments();
-        if (call.getFunctionName().equals(BETWEEN_FUNCTION_NAME)
-                && arguments.get(1) instanceof Constant low && low.getValue() instanceof Long first
-                && arguments.get(2) instanceof Constant high && high.getValue() instanceof Long last
-                && first <= last) {
-            return key(arguments.getFirst())
-                    .flatMap(key -> DomainSql.of(key, Domain.create(ValueSet.ofRanges(Range.range(key.type(), first, true, last, true)), false)))
-                    .map(sql -> "(" + sql + ")");
-        }
-        return Optional.empty();
+    /** Trino makes bounds of {@code IN (1, 2, 3)}, and in the gateway those would miss the keys that are not stored. */
+    private boolean boundsIntegerKey(Call call) {
+        return BOUNDS.contains(call.getFunctionName())
+                && call.getArguments().stream().anyMatch(argument -> key(argument).isPresent() && INTEGERS.contains(argument.getType()));
     }
 
     private static String call(Call call, List<String> arguments) {

@@ -77,10 +77,15 @@ final class Gateway implements AutoCloseable {
         return rows(session, (client, headers) -> client.execute(sql, headers));
     }
 
-    /** A statement's result columns. The statement does not run. */
+    /** A statement's result columns, of which a write has none when it is prepared. The statement does not run. */
     Schema describe(ConnectorSession session, String sql) {
         CallOption headers = headers(session, Map.of());
-        return replicas.plan(client -> new FlightSqlClient(client).getExecuteSchema(sql, headers).getSchema());
+        return replicas.plan(client -> {
+            FlightSqlClient.PreparedStatement prepared = new FlightSqlClient(client).prepare(sql, headers);
+            Schema schema = prepared.getResultSetSchema();
+            prepared.close(headers);
+            return schema;
+        });
     }
 
     FlightInfo plan(ConnectorSession session, String sql, Map<String, String> more) {

@@ -16,6 +16,7 @@ import io.trino.spi.connector.ConnectorTransactionHandle;
 import io.trino.spi.connector.DynamicFilter;
 import io.trino.spi.connector.MemoryContext;
 import io.trino.spi.connector.SourcePage;
+import java.util.Arrays;
 import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
@@ -33,7 +34,8 @@ final class PageSource implements ConnectorPageSource {
 
     private final Executor executor;
     private final Split split;
-    private final List<Column> columns;
+    private final List<Column> sent;
+    /** Where each column that Trino wants is among those sent. */
     private final int[] positions;
     private final MemoryContext memory;
     private final AtomicLong readNanos = new AtomicLong();
@@ -63,8 +65,8 @@ final class PageSource implements ConnectorPageSource {
     private PageSource(Provider provider, Split split, TableHandle table, List<Column> columns, MemoryContext memory) {
         this.executor = provider.executor();
         this.split = split;
-        this.columns = columns;
-        this.positions = columns.stream().mapToInt(table.columns()::indexOf).toArray();
+        this.sent = table.columns();
+        this.positions = columns.stream().mapToInt(sent::indexOf).toArray();
         this.memory = memory;
         this.loaded = inBackground(() -> provider.gateway().read(split.ticket(), this::start));
     }
@@ -124,15 +126,14 @@ final class PageSource implements ConnectorPageSource {
     }
 
     private Page convert(VectorSchemaRoot batch) {
-        Block[] blocks = new Block[positions.length];
-        for (int channel = 0; channel < blocks.length; channel++) {
-            Column column = columns.get(channel);
-            blocks[channel] = ArrowToBlock.convert(column.type(), batch.getVector(positions[channel]));
-            if (split.comparesKeys() && column.key() && blocks[channel].hasNull()) {
+        for (int position = 0; split.comparesKeys() && position < sent.size(); position++) {
+            if (sent.get(position).key() && batch.getVector(position).getNullCount() > 0) {
                 throw new TrinoException(NOT_SUPPORTED, ("Trino has to compare %s itself here, but some records do not store their key and would be missed. "
-                        + "Compare a bin instead, or run the query in the gateway with system.query").formatted(column.name()));
+                        + "Compare a bin instead, or run the query in the gateway with system.query").formatted(sent.get(position).name()));
             }
         }
+        Block[] blocks = new Block[positions.length];
+        Arrays.setAll(blocks, channel -> ArrowToBlock.convert(sent.get(positions[channel]).type(), batch.getVector(positions[channel])));
         return new Page(batch.getRowCount(), blocks);
     }
 

@@ -12,6 +12,7 @@ import io.trino.spi.connector.ProjectionApplicationResult;
 import io.trino.spi.expression.ConnectorExpression;
 import io.trino.spi.expression.Constant;
 import io.trino.spi.expression.Variable;
+import io.trino.spi.predicate.Domain;
 import io.trino.spi.predicate.TupleDomain;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -36,7 +37,7 @@ final class Pushdown {
         TupleDomain<Column> asked = constraint.getSummary().transformKeys(Column.class::cast);
         TupleDomain<Column> pushed = asked.filter((column, domain) -> handle.takesFilters() && DomainSql.of(column, domain).isPresent());
         TupleDomain<Column> kept = asked.filter((column, _) -> !pushed.getDomains().orElseThrow().containsKey(column));
-        boolean comparesKeys = kept.getDomains().orElseThrow().keySet().stream().anyMatch(Column::key);
+        boolean comparesKeys = Column.includesKey(kept.getDomains().orElseThrow().keySet());
 
         ExpressionSql writer = new ExpressionSql(constraint.getAssignments());
         Set<String> conditions = new LinkedHashSet<>(handle.conditions());
@@ -102,13 +103,29 @@ final class Pushdown {
     }
 
     /** Adds what a join's other side has shown. Trino still makes the join, so a wider filter is safe. */
-    static TableHandle dynamicFilter(TableHandle handle, Set<ColumnHandle> covered, TupleDomain<ColumnHandle> filter, int maxValues) {
+    static TableHandle dynamicFilter(TableHandle handle, TupleDomain<ColumnHandle> filter, int maxValues) {
         TupleDomain<Column> useful = filter.transformKeys(Column.class::cast)
                 .transformDomains((column, domain) -> column.key() ? domain : domain.simplify(maxValues))
                 // A range of keys would silently leave out the records that do not store theirs.
                 .filter((column, domain) -> !column.key() || DomainSql.listsKeys(column, domain))
                 .filter((column, domain) -> handle.takesFilters() && DomainSql.of(column, domain).isPresent());
-        boolean joinsOnKey = covered.stream().anyMatch(column -> ((Column) column).key());
-        return handle.withFilter(handle.domains().intersect(useful), handle.conditions(), handle.comparesKeys() || joinsOnKey);
+        return handle.withFilter(handle.domains().intersect(useful), handle.conditions(), handle.comparesKeys());
+    }
+
+    /**
+     * Makes a scan fail on a key that is not stored, which Trino's join would silently miss. Trino copies the
+     * other side's filters onto the key, so those must not hide such a record first.
+     */
+    static TableHandle forKeyJoin(TableHandle handle) {
+        Column key = handle.columns().stream().filter(Column::key).findAny().orElse(null);
+        if (key == null) {
+            return handle;
+        }
+        TupleDomain<Column> domains = handle.domains().transformDomains((column, domain) ->
+                column.key() && !domain.getValues().isAll() && !DomainSql.listsKeys(column, domain) ? Domain.create(domain.getValues(), true) : domain);
+        List<String> conditions = handle.conditions().stream()
+                .map(condition -> condition.contains(key.sql()) ? "(%s OR %s IS NULL)".formatted(condition, key.sql()) : condition)
+                .toList();
+        return handle.withFilter(domains, conditions, true);
     }
 }

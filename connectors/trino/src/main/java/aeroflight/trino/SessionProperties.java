@@ -66,6 +66,11 @@ final class SessionProperties {
     }
 
     private static Optional<String> value(ConnectorSession session, String name) {
-        return Optional.ofNullable(session.getProperty(name, String.class)).filter(not(String::isEmpty));
+        try {
+            return Optional.ofNullable(session.getProperty(name, String.class)).filter(not(String::isEmpty));
+        } catch (TrinoException e) {
+            // Trino looks up functions with a session that belongs to no catalog. A bad value was refused earlier.
+            return Optional.empty();
+        }
     }
 }

@@ -22,7 +22,13 @@ import org.apache.arrow.flight.FlightInfo;
 import org.apache.arrow.vector.types.pojo.Field;
 
 /** Sends a scan's SQL once its dynamic filters are known, and makes a split of each endpoint. */
-record SplitManager(Gateway gateway, Config config, TypeManager typeManager, ExecutorService executor) implements ConnectorSplitManager {
+record SplitManager(
+        Gateway gateway,
+        Config config,
+        TypeManager typeManager,
+        ExecutorService executor,
+        Function<ConnectorTransactionHandle, AeroflightMetadata> transactions)
+        implements ConnectorSplitManager {
     @Override
     public ConnectorSplitSource getSplits(
             ConnectorTransactionHandle transaction,
@@ -30,11 +36,13 @@ record SplitManager(Gateway gateway, Config config, TypeManager typeManager, Exe
             ConnectorTableHandle table,
             Set<ColumnHandle> dynamicFilterColumns,
             Constraint constraint) {
-        TableHandle handle = (TableHandle) table;
+        TableHandle planned = (TableHandle) table;
+        boolean joinsOnKey = Column.includesKey(dynamicFilterColumns) || transactions.apply(transaction).joinsOnKey(session, planned);
+        TableHandle handle = joinsOnKey ? Pushdown.forKeyJoin(planned) : planned;
         return new Source(
                 handle.takesFilters() ? config.dynamicFilterWait().toMillis() : 0,
                 filter -> CompletableFuture.supplyAsync(
-                        () -> plan(session, Pushdown.dynamicFilter(handle, dynamicFilterColumns, filter, config.dynamicFilterValues())),
+                        () -> plan(session, Pushdown.dynamicFilter(handle, filter, config.dynamicFilterValues())),
                         executor));
     }
 
@@ -80,11 +88,11 @@ record SplitManager(Gateway gateway, Config config, TypeManager typeManager, Exe
             if (splits != null) {
                 return splits.getNextBatch(maxSize, filter);
             }
-            return planner.apply(filter.currentPredicate()).handle((planned, failure) -> {
+            return planner.apply(filter.currentPredicate()).handle((found, failure) -> {
                 if (failure != null) {
                     throw Errors.translate(failure);
                 }
-                splits = new FixedSplitSource(planned);
+                splits = new FixedSplitSource(found);
                 return List.of();
             });
         }

@@ -60,8 +60,8 @@ final class Sql {
         }
         return Optional.ofNullable(switch (type) {
             case BooleanType _, TinyintType _, SmallintType _, IntegerType _, BigintType _ -> value.toString();
-            case RealType _ -> "REAL " + string(Float.toString(Float.intBitsToFloat(toIntExact((long) value))));
-            case DoubleType _ -> "DOUBLE " + string(value.toString());
+            case RealType _ -> floating("REAL", Float.intBitsToFloat(toIntExact((long) value)));
+            case DoubleType _ -> floating("DOUBLE", (Double) value);
             case DecimalType decimal -> {
                 BigInteger unscaled = decimal.isShort() ? BigInteger.valueOf((long) value) : ((Int128) value).toBigInteger();
                 yield "DECIMAL " + string(new BigDecimal(unscaled, decimal.getScale()).toPlainString());
@@ -85,6 +85,11 @@ final class Sql {
         }
         int half = terms.size() / 2;
         return "(%s %s %s)".formatted(join(operator, terms.subList(0, half)), operator, join(operator, terms.subList(half, terms.size())));
+    }
+
+    /** Trino's own IN and = disagree about NaN, so it is left to Trino. */
+    private static String floating(String type, Number value) {
+        return Double.isNaN(value.doubleValue()) ? null : type + " " + string(value.toString());
     }
 
     private static String timestamp(Instant instant, int precision, String zone) {

@@ -1,0 +1,62 @@
+"""Queries in a warm Trino, which shares the machine with the gateway and the server."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from benchmark.bench import Bench, Server, Table, start_server
+from benchmark.results import Result
+from benchmark.timing import Timing, expect, race, timed
+from harness.servers import NAMESPACE
+from harness.trino import OPEN_NIO, Trino, build_plugin, start_trino
+
+# It needs the JDK that Trino needs.
+BY_DEFAULT = False
+
+# The collector and heap regions of Trino's own jvm.config.
+JVM = ["-Xms4g", "-Xmx4g", "-XX:+UseG1GC", "-XX:G1HeapRegionSize=32M", OPEN_NIO]
+WARM_UP_RUNS = 12
+
+
+def aggregate(trino: Trino, table: Table) -> Timing:
+    """Sums each number and takes the greatest of each text, all in Trino."""
+    terms = [
+        f"{'max' if kind == 'varchar' else 'sum'}({name})" for name, kind in table.columns.items()
+    ]
+    sql = f"SELECT count(*), {', '.join(terms)} FROM {table.name}"
+    [[rows, id_sum, *_]], timing = timed(partial(trino.rows, sql), trino.pid)
+    table.check(rows, id_sum)
+    return timing
+
+
+def index_range(trino: Trino, table: Table) -> Timing:
+    # c0 is ten times the id.
+    sql = f"SELECT * FROM {table.name} WHERE c0 BETWEEN 1000 AND 5000"
+    rows, timing = timed(partial(trino.rows, sql))
+    expect(sorted(row[0] for row in rows), list(range(100, 501)), "ids in the range")
+    return timing
+
+
+def measure(bench: Bench, server: Server, table: Table, trino: Trino) -> Iterator[Result]:
+    case = f"Trino, aggregate of {len(table.columns)} bins"
+    query = partial(aggregate, trino, table)
+    race([query], WARM_UP_RUNS)
+    ours, drain = race([query, server.drain(table)], bench.repeats)
+    yield Result(case, table.records, ours.seconds, drain.seconds, at_most=2)
+    yield Result(f"{case}, Trino's CPU", table.records, ours.cpu / table.records * 1e9, unit="ns")
+    if "c0" in table.columns:
+        with server.cluster.client() as official:
+            official.index_integer_create(NAMESPACE, table.name, "c0", "c0", {"timeout": 120_000})
+        [timing] = race([partial(index_range, trino, table)], bench.repeats * 4)
+        case = "Trino, index range of 401 rows"
+        yield Result(case, table.records, timing.seconds, drain.seconds, faster=5)
+
+
+def run(bench: Bench) -> Iterator[Result]:
+    build_plugin()
+    for shape, records in ("narrow", bench.records * 4), ("wide", bench.records * 2):
+        with start_server() as server:
+            table = server.load(shape, records)
+            with server.gateway() as gateway:
+                catalog = {"connector.name": "aeroflight", "aeroflight.url": gateway.url}
+                with start_trino({"aerospike": catalog}, jvm=JVM) as trino:
+                    yield from measure(bench, server, table, trino.using("aerospike", NAMESPACE))
