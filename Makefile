@@ -13,7 +13,7 @@ PYTEST := $(VENV)/bin/pytest
 # again. --workspace with --examples makes the same choice as `cargo test --workspace`.
 BUILD := cargo build --workspace --examples
 
-.PHONY: help run test lint format test-clients bench binaries
+.PHONY: help run test lint format test-clients test-trino test-deploy dist bench binaries
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' Makefile
@@ -38,6 +38,17 @@ format: $(PACKAGES) ## Format the Rust and Python code
 
 test-clients: binaries $(PACKAGES) ## Test with the real JDBC, ADBC and Python clients
 	$(PYTEST) tests/clients $(ARGS)
+
+test-trino: $(PACKAGES) ## Build the Trino plugin and test it in a real Trino; needs JDK 25
+	$(BUILD) --bins
+	$(PYTEST) connectors/trino/tests $(ARGS)
+
+test-deploy: binaries ## Lint and render deploy/, with those of its tools that are installed
+	deploy/check $(CARGO_TARGET_DIR)/debug/aeroflight
+
+dist: ## Pack an optimised gateway, the crates and the Trino plugin into dist/
+	cargo build --release --locked --workspace --bins
+	deploy/dist $(CARGO_TARGET_DIR)/release/aeroflight dist
 
 bench: $(PACKAGES) ## Time an optimised gateway on the real server; ARGS=--help lists the options
 	cargo build --release --workspace --bins
