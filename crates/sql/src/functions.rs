@@ -11,6 +11,7 @@ mod conditional;
 mod datetime;
 mod format;
 mod json;
+mod json_standard;
 mod lambda;
 mod lookup;
 mod map;
@@ -50,7 +51,7 @@ pub(crate) const EXTRACT_FIELDS: [&str; 17] = [
 
 static REGISTRY: LazyLock<Registry> = LazyLock::new(|| {
     let mut registry = Registry::default();
-    let families = [string::register, binary::register, regexp::register, url::register, format::register, math::register, datetime::register, lookup::register, array::register, map::register, lambda::register, json::register, conditional::register, aggregate::register, collecting::register, window::register];
+    let families = [string::register, binary::register, regexp::register, url::register, format::register, math::register, datetime::register, lookup::register, array::register, map::register, lambda::register, json::register, json_standard::register, conditional::register, aggregate::register, collecting::register, window::register];
     families.into_iter().for_each(|register| register(&mut registry));
     registry
 });

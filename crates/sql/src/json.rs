@@ -2,6 +2,7 @@
 
 mod casts;
 mod path;
+mod standard_path;
 
 use jiter::{Jiter, JiterError, Peek};
 
@@ -13,6 +14,7 @@ use crate::{Error, Result};
 pub(crate) use casts::{can_read, can_write, read, write};
 pub use path::json_path;
 pub(crate) use path::{Path, find};
+pub(crate) use standard_path::StandardPath;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Json {

@@ -5,6 +5,7 @@
 mod bare_values;
 mod dialect;
 mod infix;
+mod json_functions;
 mod prefix;
 mod qualify;
 

@@ -80,6 +80,13 @@ impl Zone {
         Ok(instant + i128::from(self.offset(instant)?) * NANOS_PER_SECOND)
     }
 
+    /// As [`Self::instant`], but a time that the clocks skip is an error.
+    pub(crate) fn existing_instant(self, local: i128) -> Result<i128> {
+        let instant = self.instant(local)?;
+        crate::error::ensure!(self.local(instant)? == local, "the clocks of {} skip {}", self.name(), civil(local)?);
+        Ok(instant)
+    }
+
     /// When clocks in this zone first show `local`. If they skip it, as long after the skip as it is into it.
     pub(crate) fn instant(self, local: i128) -> Result<i128> {
         let offset = match self {

@@ -66,6 +66,8 @@ pub(crate) enum Type {
 pub(crate) struct RowField {
     pub name: Option<String>,
     pub ty: Type,
+    /// The name has capitals and was not quoted. Trino would lower them, which shows in a cast to json.
+    pub is_folded: bool,
 }
 
 impl Type {
@@ -85,7 +87,7 @@ impl Type {
 
     /// A row whose fields have no names.
     pub(crate) fn row(types: impl IntoIterator<Item = Self>) -> Self {
-        Self::Row(types.into_iter().map(|ty| RowField { name: None, ty }).collect())
+        Self::Row(types.into_iter().map(|ty| RowField { name: None, ty, is_folded: false }).collect())
     }
 
     pub(crate) fn is_integer(&self) -> bool {

@@ -71,7 +71,7 @@ impl<'a> Binder<'a> {
         let arguments = Arguments::of(function)?;
         ensure!(!arguments.has_star || name == "count", "only count takes * as its argument");
         ensure!(function.within_group.is_empty() || name == "listagg", "only listagg takes WITHIN GROUP");
-        let overloads = functions::overloads(&name).filter(|_| !name.starts_with('$'));
+        let overloads = functions::overloads(&name).filter(|_| !name.starts_with('$') || name.starts_with("$json_"));
         if let Some(overloads) = overloads.filter(|overloads| !overloads[0].is_scalar()) {
             return self.aggregate_call(function, overloads, arguments);
         }

@@ -34,6 +34,9 @@ impl<'a> Binder<'a> {
 
         self.collected = Some(Collected::new(&select.named_window));
         let mut outputs = self.select_list(&select.projection, &fields)?;
+        if self.depth == 1 {
+            outputs = outputs.into_iter().map(|(name, value)| Ok((name, crate::cast::for_output(value)?))).collect::<Result<_>>()?;
+        }
         let mut having = select.having.as_ref().map(|having| self.filter_condition(having, "HAVING")).transpose()?;
         let mut order = self.order_by(order_by, &outputs)?;
         let mut collected = self.collected.take().unwrap_or_default();

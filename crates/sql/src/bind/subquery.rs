@@ -55,7 +55,7 @@ impl<'a> Binder<'a> {
 
     pub(super) fn in_subquery(&mut self, value: &'a ast::Expr, query: &'a ast::Query, negated: bool) -> Result<Typed> {
         let value = self.expression(value)?;
-        let (plan, member) = self.inner_value(query)?;
+        let (mut plan, member) = self.inner_value(query)?;
         // DataFusion takes two rows with NULL fields to be equal, where SQL does not know.
         if matches!(value.ty, Type::Row(_)) {
             let found = Typed::boolean(self.row_in(value.clone(), plan.clone(), member.clone(), false)?);
@@ -65,6 +65,11 @@ impl<'a> Binder<'a> {
             return Ok(Typed::boolean(if negated { !verdict } else { verdict }));
         }
         let mut pair = equatable(vec![value, member], "IN")?;
+        if pair[1].ty.is_float() {
+            let infinity = Typed::literal(&f64::INFINITY.into(), pair[1].ty.clone())?.expr;
+            // DataFusion would match NaN with NaN.
+            plan = filter(plan, pair[1].expr.clone().lt_eq(infinity).is_not_false())?;
+        }
         let member = self.single_column(plan, pair.remove(1).expr)?;
         Ok(Typed::boolean(Expr::InSubquery(InSubquery::new(Box::new(pair.remove(0).expr), member, negated))))
     }

@@ -83,7 +83,7 @@ pub(crate) fn parse(text: &str, ty: &Type) -> Result<Datum<'static>> {
             _ => return Err(malformed()),
         },
         Type::Real | Type::Double => parse_float(trimmed, ty).ok_or_else(malformed)?.into(),
-        Type::Decimal(_, scale) => Datum::Decimal(parse_decimal(trimmed, *scale)?),
+        Type::Decimal(_, scale) => Datum::Decimal(parse_decimal(text, *scale)?),
         Type::Varbinary => text.as_bytes().to_vec().into(),
         Type::Uuid if text.len() == 36 => uuid::Uuid::try_parse(text).map_err(|_| malformed())?.to_string().into(),
         Type::Date => Datum::Time(parse_date(trimmed).ok_or_else(malformed)?),
@@ -94,9 +94,9 @@ pub(crate) fn parse(text: &str, ty: &Type) -> Result<Datum<'static>> {
             if moment.zone.unwrap_or(Zone::UTC) != zone {
                 return Err(super::zone::mixed_zones());
             }
-            Datum::Time(round_time(zone.instant(moment.local)?, *precision))
+            Datum::Time(round_time(zone.existing_instant(moment.local)?, *precision))
         }
-        _ if ty.is_integer() => trimmed.parse::<i64>().map_err(|_| malformed())?.into(),
+        _ if ty.is_integer() => text.parse::<i64>().map_err(|_| malformed())?.into(),
         _ => return Err(malformed()),
     })
 }

@@ -51,6 +51,20 @@ pub(crate) fn in_utc(value: Typed) -> Result<Typed> {
     change_type(value, &ty, Nulls::Propagate)
 }
 
+/// What the clocks of each value's own zone show, for a use that needs no more than that.
+pub(crate) fn on_clock(value: Typed) -> Result<Typed> {
+    let Some((kernel, [parts])) = Kernel::called(&value.expr, UTC_ONLY) else { return Ok(value) };
+    let local = Kernel::rows("$on_clock", Type::Timestamp(value.ty.scale()), Nulls::Propagate, |row| {
+        Ok(Datum::Time(Zone::parse(row[0].list()[1].text())?.local(row[0].list()[0].wide())?))
+    });
+    local.call(vec![Typed::new(parts.clone(), kernel.types[0].clone())])
+}
+
+/// The same instants, if their zones can differ. A result has one zone for a whole column.
+pub(crate) fn for_output(value: Typed) -> Result<Typed> {
+    if Kernel::called(&value.expr, UTC_ONLY).is_some() { in_utc(value) } else { Ok(value) }
+}
+
 /// A CAST's type as written, with the zones of the value that is cast.
 pub(crate) fn with_zone_of(value: &Typed, target: Type) -> Type {
     with_zones(&target, &value.ty)
@@ -65,7 +79,7 @@ fn with_zones(ty: &Type, source: &Type) -> Type {
         (Type::Array(element), _) => Type::array(within(0, element)),
         (Type::Map(key, value), _) => Type::map(within(0, key), within(1, value)),
         (Type::Row(fields), _) => {
-            let field = |(index, field): (usize, &RowField)| RowField { name: field.name.clone(), ty: within(index, &field.ty) };
+            let field = |(index, field): (usize, &RowField)| RowField { ty: within(index, &field.ty), ..field.clone() };
             Type::Row(fields.iter().enumerate().map(field).collect())
         }
         _ => ty.clone(),
@@ -89,7 +103,7 @@ pub(super) fn parse(text: Typed, precision: u8) -> Result<Typed> {
     let kernel = Kernel::rows("$parse_zoned", zoned_parts(precision), Nulls::Propagate, move |row| {
         let moment = parse_moment(row[0].text())?;
         let zone = moment.zone.unwrap_or(Zone::UTC);
-        Ok(Datum::List(vec![Datum::Time(round_time(zone.instant(moment.local)?, precision)), zone.name().to_string().into()]))
+        Ok(Datum::List(vec![Datum::Time(round_time(zone.existing_instant(moment.local)?, precision)), zone.name().to_string().into()]))
     });
     kernel.call(vec![text])
 }

@@ -9,7 +9,7 @@ use chrono::{Datelike, NaiveDateTime, Timelike};
 use super::{Call, Registry, RowBody};
 use crate::Result;
 use crate::cast::number::{parse_decimal, rescale};
-use crate::cast::{cast, in_utc, zoned, zoned_parts};
+use crate::cast::{cast, in_utc, on_clock, zoned, zoned_parts};
 use crate::datum::{Datum, NANOS_PER_DAY, NANOS_PER_MILLI, NANOS_PER_SECOND};
 use crate::error::{ensure, excerpt, invalid};
 use crate::kernel::{Kernel, Nulls, Row};
@@ -35,24 +35,31 @@ pub(super) fn register(registry: &mut Registry) {
     });
 }
 
+/// A function of what its first argument's clock shows, whichever zone that is in.
+fn of_clock(mut call: Call, body: RowBody) -> Result<Typed> {
+    call.values[0] = on_clock(call.value(0))?;
+    let returns = call.returns.clone();
+    call.returning(returns, body)
+}
+
 /// The first argument, as its zone's clocks show it.
 fn local(row: &Row) -> Result<NaiveDateTime> {
     time::civil(Zone::of(&row.types[0])?.local(row[0].wide())?)
 }
 
 fn register_fields(registry: &mut Registry) {
-    registry.strict("year", DATED, |row| Ok(local(row)?.year().into()));
-    registry.strict("quarter", DATED, |row| Ok(local(row)?.quarter().into()));
-    registry.strict("month", DATED, |row| Ok(local(row)?.month().into()));
-    registry.strict("week|week_of_year", DATED, |row| Ok(local(row)?.iso_week().week().into()));
-    registry.strict("year_of_week|yow", DATED, |row| Ok(local(row)?.iso_week().year().into()));
-    registry.strict("day|day_of_month", DATED, |row| Ok(local(row)?.day().into()));
-    registry.strict("day_of_week|dow", DATED, |row| Ok(local(row)?.weekday().number_from_monday().into()));
-    registry.strict("day_of_year|doy", DATED, |row| Ok(local(row)?.ordinal().into()));
-    registry.strict("hour", CLOCKED, |row| Ok(local(row)?.hour().into()));
-    registry.strict("minute", CLOCKED, |row| Ok(local(row)?.minute().into()));
-    registry.strict("second", CLOCKED, |row| Ok(local(row)?.second().into()));
-    registry.strict("millisecond", CLOCKED, |row| Ok((local(row)?.nanosecond() / 1_000_000).into()));
+    registry.composed("year", DATED, |call| of_clock(call, |row| Ok(local(row)?.year().into())));
+    registry.composed("quarter", DATED, |call| of_clock(call, |row| Ok(local(row)?.quarter().into())));
+    registry.composed("month", DATED, |call| of_clock(call, |row| Ok(local(row)?.month().into())));
+    registry.composed("week|week_of_year", DATED, |call| of_clock(call, |row| Ok(local(row)?.iso_week().week().into())));
+    registry.composed("year_of_week|yow", DATED, |call| of_clock(call, |row| Ok(local(row)?.iso_week().year().into())));
+    registry.composed("day|day_of_month", DATED, |call| of_clock(call, |row| Ok(local(row)?.day().into())));
+    registry.composed("day_of_week|dow", DATED, |call| of_clock(call, |row| Ok(local(row)?.weekday().number_from_monday().into())));
+    registry.composed("day_of_year|doy", DATED, |call| of_clock(call, |row| Ok(local(row)?.ordinal().into())));
+    registry.composed("hour", CLOCKED, |call| of_clock(call, |row| Ok(local(row)?.hour().into())));
+    registry.composed("minute", CLOCKED, |call| of_clock(call, |row| Ok(local(row)?.minute().into())));
+    registry.composed("second", CLOCKED, |call| of_clock(call, |row| Ok(local(row)?.second().into())));
+    registry.composed("millisecond", CLOCKED, |call| of_clock(call, |row| Ok((local(row)?.nanosecond() / 1_000_000).into())));
     registry.strict("last_day_of_month", "DATED -> date", |row| {
         let moment = local(row)?;
         Ok(Datum::Time(time::nanos(moment) + i128::from(u32::from(moment.num_days_in_month()) - moment.day()) * NANOS_PER_DAY))
@@ -121,8 +128,8 @@ fn parts(instant: i128, zone: Zone) -> Datum<'static> {
 }
 
 fn register_text(registry: &mut Registry) {
-    registry.strict("date_format", "DATED, varchar -> varchar", |row| Ok(row.compiled(1, patterns::mysql)?.print(row[0].wide(), Zone::of(&row.types[0])?)?.into()));
-    registry.strict("format_datetime", "DATED, varchar -> varchar", |row| Ok(row.compiled(1, patterns::joda)?.print(row[0].wide(), Zone::of(&row.types[0])?)?.into()));
+    registry.composed("date_format", "DATED, varchar -> varchar", |call| of_clock(call, |row| print(row, patterns::mysql)));
+    registry.strict("format_datetime", "DATED, varchar -> varchar", |row| print(row, patterns::joda));
     registry.strict("date_parse", "varchar, varchar -> timestamp(3)", |row| Ok(Datum::Time(row.compiled(1, patterns::mysql)?.read(row[0].text())?.0)));
     registry.composed("parse_datetime", "varchar, varchar -> timestamp(3) with time zone", |call| {
         zoned(call.returning(zoned_parts(3), |row| read_zoned(&*row.compiled(1, patterns::joda)?, row[0].text()))?)
@@ -157,7 +164,12 @@ fn register_text(registry: &mut Registry) {
     });
 }
 
+fn print(row: &Row, compile: fn(&str) -> Result<Layout>) -> Result<Datum<'static>> {
+    let instant = if matches!(row.types[0], Type::Timestamp(_)) { round_time(row[0].wide(), 3) } else { row[0].wide() };
+    Ok(row.compiled(1, compile)?.print(instant, Zone::of(&row.types[0])?)?.into())
+}
+
 fn read_zoned(layout: &Layout, text: &str) -> Result<Datum<'static>> {
     let (local, zone) = layout.read(text)?;
-    Ok(parts(zone.instant(local)?, zone))
+    Ok(parts(zone.existing_instant(local)?, zone))
 }

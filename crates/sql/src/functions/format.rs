@@ -23,7 +23,7 @@ pub(super) fn register(registry: &mut Registry) {
         while amount.abs() >= 1000.0 && units.len() > 1 {
             (amount, units) = (amount / 1000.0, &units[1..]);
         }
-        let places = usize::from(amount.abs() < 10.0) + usize::from(amount.abs() < 100.0);
+        let places = usize::from(amount < 10.0) + usize::from(amount < 100.0);
         let digits = format!("{amount:.places$}");
         Ok(format!("{}{}", if places > 0 { digits.trim_end_matches('0').trim_end_matches('.') } else { &digits }, units[0]).into())
     });

@@ -89,8 +89,13 @@ fn register_rounding(registry: &mut Registry) {
     registry.composed("truncate", "DECIMAL -> DECIMAL", |call| to_whole(call, 0, |row| Ok(Datum::Decimal(row[0].wide() / unit(row)))));
     registry.strict("ceil|ceiling", "NUMBER -> NUMBER", |row| Ok(either(&row[0], |whole| whole, f64::ceil)));
     registry.strict("floor", "NUMBER -> NUMBER", |row| Ok(either(&row[0], |whole| whole, f64::floor)));
-    registry.strict("truncate", "NUMBER -> NUMBER", |row| Ok(either(&row[0], |whole| whole, f64::trunc)));
-    registry.strict("truncate", "DECIMAL, bigint -> DECIMAL | INT, bigint -> INT", |row| to_places(row, |digits, unit| digits / unit));
+    registry.composed("truncate", "INT, bigint? -> DECIMAL", |mut call| {
+        let (precision, scale) = call.values[0].ty.as_decimal().unwrap_or_default();
+        call.values[0] = crate::cast::coerce(call.value(0), &Type::Decimal(precision, scale))?;
+        super::call("truncate", call.values)
+    });
+    registry.strict("truncate", "FLOAT -> FLOAT", |row| Ok(row[0].double().trunc().into()));
+    registry.strict("truncate", "DECIMAL, bigint -> DECIMAL", |row| to_places(row, |digits, unit| digits / unit));
     registry.composed("round", "DECIMAL, bigint -> DECIMAL", |call| {
         let (precision, scale) = call.returns.as_decimal().unwrap_or_default();
         call.returning(Type::Decimal(MAX_PRECISION.min(precision + 1), scale), |row| to_places(row, divide_rounding))

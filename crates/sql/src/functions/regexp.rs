@@ -27,7 +27,7 @@ pub(super) fn register(registry: &mut Registry) {
         }
         Ok(parts.into_iter().chain([&text[rest..]]).collect())
     });
-    registry.strict("regexp_position", "varchar, varchar, bigint?, bigint? -> bigint", |row| {
+    registry.strict("regexp_position", "varchar, varchar, bigint?, bigint? -> integer", |row| {
         let (text, [start, occurrence]) = (row[0].text(), [2, 3].map(|index| row.get(index).map_or(1, Datum::integer)));
         ensure!(start > 0 && occurrence > 0, "regexp_position needs a start and an occurrence from 1 up");
         let Some((from, _)) = text.char_indices().nth(start as usize - 1) else { return Ok((-1).into()) };

@@ -56,7 +56,8 @@ fn write_into(value: &Datum, ty: &Type, out: &mut String) -> Result<()> {
         Type::Row(fields) => {
             out.push('{');
             for (value, field) in value.list().iter().zip(fields.iter()) {
-                member(field.name.as_deref().unwrap_or(""), value, &field.ty, out)?;
+                let name = field.name.as_deref().unwrap_or("");
+                member(&if field.is_folded { name.to_lowercase() } else { name.to_owned() }, value, &field.ty, out)?;
             }
             close(out, '}');
         }

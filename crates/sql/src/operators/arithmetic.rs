@@ -45,9 +45,9 @@ pub(crate) fn arithmetic(operator: Operator, left: Typed, right: Typed) -> Resul
         _ => return call("concat", [left, right]),
     };
     match left.ty.common(&right.ty) {
-        Some(common @ Type::Decimal(..)) => {
+        Some(Type::Decimal(..)) => {
             let as_decimal = |value: Typed| {
-                let ty = value.ty.as_decimal().map_or(common.clone(), |(precision, scale)| Type::Decimal(precision, scale));
+                let ty = value.ty.as_decimal().map_or(Type::Decimal(1, 0), |(precision, scale)| Type::Decimal(precision, scale));
                 coerce(value, &ty)
             };
             decimal(name, operator, as_decimal(left)?, as_decimal(right)?)

@@ -20,7 +20,7 @@ const AND: u8 = 10;
 pub(super) const PREDICATE: u8 = 20;
 const CONCAT: u8 = 25;
 const SUM: u8 = 30;
-const PRODUCT: u8 = 40;
+pub(super) const PRODUCT: u8 = 40;
 const AT_TIME_ZONE: u8 = 41;
 
 pub(super) fn precedence(parser: &Parser) -> u8 {

@@ -3,7 +3,7 @@
 use datafusion::sql::sqlparser::ast::{
     CastKind, DataType, Expr, Function, FunctionArg, FunctionArgExpr, FunctionArgumentList,
     FunctionArguments, Ident, LambdaFunction, LambdaFunctionParameter, LambdaSyntax, ObjectName,
-    OneOrManyWithParens, TypedString, Value,
+    OneOrManyWithParens, TypedString, UnaryOperator, Value,
 };
 use datafusion::sql::sqlparser::keywords::Keyword;
 use datafusion::sql::sqlparser::parser::{Parser, ParserError};
@@ -13,15 +13,23 @@ use super::dialect::is_reserved;
 use super::take_word;
 use crate::types::Type;
 
-type Parsed = Result<Expr, ParserError>;
+pub(super) type Parsed = Result<Expr, ParserError>;
 
 /// Parses the start of an expression, or leaves that to sqlparser.
 pub(super) fn parse(parser: &mut Parser) -> Result<Option<Expr>, ParserError> {
     let [first, second] = parser.peek_tokens_ref();
     let keyword = match (&first.token, &second.token) {
+        (Token::Word(word), Token::LParen) if let Some(parse) = super::json_functions::parser_of(&word.value) => {
+            return arguments(parser, parse).map(Some);
+        }
         (Token::Word(word), _) => word.keyword,
-        (Token::Number(..) | Token::SingleQuotedString(_), _) => {
-            return Ok(Some(Expr::Value(parser.parse_value()?)));
+        (Token::Number(..), _) => return Ok(Some(Expr::Value(parser.parse_value()?))),
+        (Token::SingleQuotedString(_), _) => return Ok(Some(Expr::value(string(parser)?))),
+        // Without parentheses, this would print as a comment.
+        (Token::Minus, Token::Minus) => {
+            parser.advance_token();
+            let operand = Expr::Nested(Box::new(parser.parse_subexpr(super::infix::PRODUCT)?));
+            return Ok(Some(Expr::UnaryOp { op: UnaryOperator::Minus, expr: Box::new(operand) }));
         }
         (Token::LParen, Token::Word(word)) if word.keyword == Keyword::VALUES => {
             parser.advance_token();
@@ -104,7 +112,7 @@ fn named(parser: &mut Parser) -> Parsed {
     let name = parser.parse_identifier()?;
     match parser.peek_token_ref().token {
         Token::LParen => parser.parse_function(ObjectName::from(vec![name])),
-        Token::SingleQuotedString(_) if name.quote_style.is_none() => typed_literal(parser, name.value),
+        Token::SingleQuotedString(_) | Token::UnicodeStringLiteral(_) if name.quote_style.is_none() => typed_literal(parser, name.value),
         Token::Arrow => {
             parser.advance_token();
             Ok(Expr::Lambda(LambdaFunction {
@@ -117,22 +125,35 @@ fn named(parser: &mut Parser) -> Parsed {
     }
 }
 
+/// sqlparser prints a plain string wrongly if it has a quote after a quote or a backslash.
+fn string(parser: &mut Parser) -> Result<Value, ParserError> {
+    let text = parser.parse_literal_string()?;
+    Ok(if text.contains("''") || text.contains("\\'") { Value::UnicodeStringLiteral(text) } else { Value::SingleQuotedString(text) })
+}
+
 fn typed_literal(parser: &mut Parser, type_name: String) -> Parsed {
     Ok(Expr::TypedString(TypedString {
         data_type: type_as_text(type_name),
-        value: Value::SingleQuotedString(parser.parse_literal_string()?).into(),
+        value: string(parser)?.into(),
         uses_odbc_syntax: false,
     }))
 }
 
 fn cast(parser: &mut Parser, kind: CastKind) -> Parsed {
-    let expr = Box::new(parser.parse_expr()?);
+    let value = parser.parse_expr()?;
     parser.expect_keyword_is(Keyword::AS)?;
-    let target = Type::parse_from(parser).map_err(|error| match error {
+    Ok(cast_to(kind, value, &parse_type(parser)?))
+}
+
+pub(super) fn cast_to(kind: CastKind, value: Expr, target: &Type) -> Expr {
+    Expr::Cast { kind, expr: Box::new(value), data_type: type_as_text(format!("{target:#}")), format: None }
+}
+
+pub(super) fn parse_type(parser: &mut Parser) -> Result<Type, ParserError> {
+    Type::parse_from(parser).map_err(|error| match error {
         crate::Error::Syntax(message) => ParserError::ParserError(message),
         other => ParserError::ParserError(other.to_string()),
-    })?;
-    Ok(Expr::Cast { kind, expr, data_type: type_as_text(target.to_string()), format: None })
+    })
 }
 
 /// sqlparser's tree cannot hold Trino's types, so they travel as their text.

@@ -33,7 +33,7 @@ impl Type {
                 let field = |(left, right): (&RowField, &RowField)| {
                     let names = left.name.as_ref().zip(right.name.as_ref());
                     let shared = names.filter(|(left, right)| left.eq_ignore_ascii_case(right));
-                    Some(RowField { name: shared.map(|(name, _)| name.clone()), ty: left.ty.common(&right.ty)? })
+                    Some(RowField { name: shared.map(|(name, _)| name.clone()), ty: left.ty.common(&right.ty)?, is_folded: left.is_folded })
                 };
                 Row(left.iter().zip(right.iter()).map(field).collect::<Option<_>>()?)
             }

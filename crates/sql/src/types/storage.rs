@@ -70,7 +70,7 @@ impl Type {
             },
             Struct(fields) => {
                 let field = |field: &FieldRef| {
-                    Ok(RowField { name: Some(field.name().clone()), ty: Self::from_arrow(field.data_type())? })
+                    Ok(RowField { name: Some(field.name().clone()), ty: Self::from_arrow(field.data_type())?, is_folded: false })
                 };
                 Self::Row(fields.iter().map(field).collect::<Result<_>>()?)
             }

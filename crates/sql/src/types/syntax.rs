@@ -120,8 +120,9 @@ fn row(parser: &mut Parser, depth: usize) -> Result<Type> {
             }
             _ => false,
         };
-        let name = if is_named { Some(parser.parse_identifier()?.value) } else { None };
-        fields.push(RowField { name, ty: parse(parser, depth)? });
+        let name = if is_named { Some(parser.parse_identifier()?) } else { None };
+        let is_folded = name.as_ref().is_some_and(|name| name.quote_style.is_none() && name.value.contains(char::is_uppercase));
+        fields.push(RowField { name: name.map(|name| name.value), ty: parse(parser, depth)?, is_folded });
         if !parser.consume_token(&Token::Comma) {
             break;
         }
@@ -132,6 +133,7 @@ fn row(parser: &mut Parser, depth: usize) -> Result<Type> {
     Ok(Type::Row(fields.into()))
 }
 
+/// The alternate form keeps the quotes that keep a field's name from being folded.
 impl fmt::Display for Type {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match self {
@@ -155,6 +157,9 @@ impl fmt::Display for Type {
             Self::Zoned(precision, _) => write!(out, "timestamp({precision}) with time zone"),
             Self::Months => out.write_str("interval year to month"),
             Self::Duration => out.write_str("interval day to second"),
+            Self::Array(element) if out.alternate() => write!(out, "array({element:#})"),
+            Self::Map(key, value) if out.alternate() => write!(out, "map({key:#}, {value:#})"),
+            Self::Row(fields) if out.alternate() => write!(out, "row({:#})", fields.iter().format(", ")),
             Self::Array(element) => write!(out, "array({element})"),
             Self::Map(key, value) => write!(out, "map({key}, {value})"),
             Self::Row(fields) => write!(out, "row({})", fields.iter().format(", ")),
@@ -169,7 +174,7 @@ impl fmt::Display for RowField {
                 && name.chars().all(|next| next.is_ascii_alphanumeric() || next == '_')
         };
         match &self.name {
-            Some(name) if is_plain(name) => write!(out, "{name} ")?,
+            Some(name) if self.is_folded || is_plain(name) && !(out.alternate() && name.contains(char::is_uppercase)) => write!(out, "{name} ")?,
             Some(name) => write!(out, "\"{}\" ", name.replace('"', "\"\""))?,
             None => {}
         }

@@ -18,7 +18,7 @@ pub(super) fn register(registry: &mut Registry) {
     registry.strict("date_add", "varchar, bigint, TEMPORAL -> TEMPORAL", |row| shifted(Unit::named(row)?, row[1].wide(), &row[2], row.returns));
     registry.composed("date_diff", "varchar, any, any -> bigint", date_diff);
     registry.strict("$date_diff", "varchar, TEMPORAL, any -> bigint", |row| {
-        let [start, end] = [1, 2].map(|index| round_time(row[index].wide(), 3));
+        let [start, end] = [1, 2].map(|index| row[index].wide() - row[index].wide().rem_euclid(NANOS_PER_MILLI));
         Ok(Datum::Decimal(Unit::named(row)?.between(start, end, Zone::of(&row.types[1])?)?))
     });
 

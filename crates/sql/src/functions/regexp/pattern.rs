@@ -110,6 +110,13 @@ fn translate_escape<'a>(escaped: &'a str, end: &str, out: &mut String) -> &'a st
             });
             return rest;
         }
+        // These know only ASCII, though `\b` and the named classes know all of Unicode.
+        Some('d') => out.push_str("[0-9]"),
+        Some('D') => out.push_str("[^0-9]"),
+        Some('w') => out.push_str("[0-9A-Za-z_]"),
+        Some('W') => out.push_str("[^0-9A-Za-z_]"),
+        Some('s') => out.push_str(r"[\t-\r\x20]"),
+        Some('S') => out.push_str(r"[^\t-\r\x20]"),
         Some('Z') => out.push_str(end),
         Some('e') => out.push_str(r"\x1B"),
         Some(literal) if matches!(literal, '<' | '>') || !literal.is_ascii() => out.push(literal),
