@@ -16,11 +16,11 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use aerospike_arrow::{Cluster, SetName};
+use aerospike_arrow::{BinSearch, Cluster, SetName};
 use tokio::sync::OnceCell;
 
 use self::cached::Cache;
-use self::connection::{Connection, Freshness};
+use self::connection::{BIN_SEARCH_LIMIT, Connection, Freshness};
 use self::directory::{Claim, Directory, RESERVED_PREFIX};
 use self::files::DefinitionFiles;
 use self::inference::{Collections, infer};
@@ -172,6 +172,18 @@ impl OpenCatalog {
     }
 
     pub(crate) async fn find_schema(&self, typed: &str) -> Result<Option<SchemaName>> {
+        // A namespace needs no stored catalog, so another's being unreadable cannot hide it.
+        if self
+            .connection
+            .namespace(typed, Freshness::Recent)
+            .await?
+            .is_some()
+        {
+            return Ok(Some(SchemaName {
+                name: typed.to_owned(),
+                namespace: typed.to_owned(),
+            }));
+        }
         for freshness in Freshness::IN_TURN {
             if let Some(schema) =
                 names::resolve(typed, self.schemas(freshness).await?, |schema| &schema.name)?
@@ -314,6 +326,22 @@ impl OpenCatalog {
             undeclared.push((default.clone(), size.records > 0));
         }
         Ok(undeclared)
+    }
+
+    /// Looks for a bin that an inferred table's sample missed, where the guards on scans allow it.
+    pub(crate) async fn search_bin(&self, table: &Table, name: &str) -> Result<BinSearch> {
+        let records = self
+            .connection
+            .size(&table.set, Freshness::Recent)
+            .await?
+            .records;
+        let allowance = u64::from(self.settings.records_per_second) * BIN_SEARCH_LIMIT.as_secs();
+        if self.settings.check_scan_size(&table.name, records).is_err()
+            || (1..records).contains(&allowance)
+        {
+            return Ok(BinSearch::TimedOut);
+        }
+        self.connection.search_bin(&table.set, name).await
     }
 
     /// Asks the records themselves, since counters lag behind a truncation.

@@ -15,6 +15,7 @@ use std::time::{Duration, Instant};
 use aerospike_arrow::{BinSearch, Digest};
 use arrow::array::RecordBatch;
 use arrow::datatypes::DataType;
+use datafusion::execution::memory_pool::MemoryConsumer;
 use futures::{StreamExt, TryStreamExt};
 
 pub(crate) use self::lower::{Lowered, check_count, input_query};
@@ -123,14 +124,10 @@ impl Run {
     ) -> Result<Destination> {
         let (place, mut table) = self.table(name, Right::Write).await?;
         for column in columns {
-            if table.is_inferred()
-                && table.resolve_column(column).is_err()
-                && let BinSearch::Found(..) = place
-                    .catalog
-                    .connection
-                    .search_bin(&table.set, column)
-                    .await?
-            {
+            if table.is_inferred() && table.resolve_column(column).is_err() {
+                let BinSearch::Found(..) = place.catalog.search_bin(&table, column).await? else {
+                    break;
+                };
                 table = self.table(name, Right::Write).await?.1;
             }
         }
@@ -175,7 +172,10 @@ impl Run {
             let again = (attempt > 0).then(|| std::mem::take(&mut contested));
             let outcome = async {
                 let mut reading = reading.clone();
-                if let Some(again) = again.as_ref().filter(|again| !again.is_read_elsewhere) {
+                if let Some(again) = again
+                    .as_ref()
+                    .filter(|again| !again.is_read_elsewhere && !lowered.inserts())
+                {
                     reading.only = Some((
                         destination.table.set.clone(),
                         again.digests().copied().collect(),
@@ -224,6 +224,8 @@ impl Run {
             is_read_elsewhere,
         } = plan;
         let temp_files = Arc::clone(&bound.state.runtime_env().disk_manager);
+        let memory = MemoryConsumer::new("the digests of a MERGE")
+            .register(&bound.state.runtime_env().memory_pool);
         let mut batches = bound.stream().await?.map_err(Error::from).boxed();
         // Finding every change before making one keeps the statement from meeting its own.
         if is_read_elsewhere || lowered.is_merge {
@@ -241,7 +243,7 @@ impl Run {
                         hex::encode(twice)
                     );
                 }
-                Ok(())
+                Ok(memory.try_resize(seen.capacity() * size_of::<Digest>())?)
             };
             batches = spool::spool(batches, &temp_files, check).await?;
         }

@@ -19,11 +19,13 @@ use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use futures::future::join_all;
 use futures::{FutureExt, TryStreamExt};
 use itertools::Itertools;
+use tokio::sync::mpsc;
+use tokio_util::task::AbortOnDropHandle;
 
 use crate::catalog::Catalog;
 use crate::catalog::cached::Cache;
 use crate::catalog::connection::Freshness;
-use crate::error::{Result, bail};
+use crate::error::{Error, Result, bail, error};
 use crate::part::Part;
 use crate::resolver::RATE_LIMIT_LIFETIME;
 use crate::run::Run;
@@ -166,7 +168,9 @@ impl Engine {
     ) -> Result<Outcome> {
         let run = Run::new(&self.shared, session, sql);
         let tracker = self.shared.running.track(&run);
-        let parameters = parameters.filter(|batch| batch.num_columns() > 0).cloned();
+        let parameters = parameters
+            .filter(|batch| batch.num_columns() > 0 || batch.num_rows() > 1)
+            .cloned();
         let outcome = tracker
             .supervise_writes(run.submit(parameters).boxed())
             .await?;
@@ -193,18 +197,31 @@ impl Engine {
             .supervise(run.read(part, parameters).boxed())
             .await?;
         let wire_schema = Arc::clone(&schema);
-        let supervised = async_stream::try_stream! {
-            let mut next = async || match batches.try_next().await? {
-                Some(batch) => wire::conform(&batch, &wire_schema).map(Some),
-                None => Ok(None),
-            };
-            while let Some(batch) = tracker.supervise(next()).await? {
-                tracker.add_rows(batch.num_rows() as u64);
-                for slice in wire::bounded(batch) {
-                    yield slice;
+        let (sender, mut receiver) = mpsc::channel(1);
+        let produce = async move {
+            let send_all = async {
+                while let Some(batch) = batches.try_next().await? {
+                    tracker.add_rows(batch.num_rows() as u64);
+                    for slice in wire::bounded(wire::conform(&batch, &wire_schema)?) {
+                        sender
+                            .send(slice)
+                            .await
+                            .map_err(|_| error!(Cancelled, "the client went away"))?;
+                    }
                 }
-            }
+                Ok(())
+            };
+            tracker.supervise(send_all).await?;
             tracker.succeed();
+            Ok::<_, Error>(())
+        };
+        let supervised = async_stream::try_stream! {
+            // On a task of its own, a query can be killed or time out while its client is not reading.
+            let producer = AbortOnDropHandle::new(tokio::spawn(produce));
+            while let Some(batch) = receiver.recv().await {
+                yield batch;
+            }
+            producer.await.map_err(|cause| error!(Internal, "the query stopped: {cause}"))??;
         };
         Ok(Box::pin(RecordBatchStreamAdapter::new(schema, supervised)))
     }
@@ -261,7 +278,7 @@ async fn keep_up(engine: Weak<Shared>) {
                         open.collect_garbage(&namespace.name).await?;
                     }
                 }
-                Ok::<_, crate::Error>(())
+                Ok::<_, Error>(())
             };
             if let Err(cause) = collect.boxed().await {
                 tracing::warn!(%cause, "the catalog's upkeep failed, and will be tried again");

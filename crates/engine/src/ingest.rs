@@ -5,13 +5,14 @@ use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
+use arrow::array::RecordBatch;
 use arrow::datatypes::{DataType, Field, SchemaRef};
 use datafusion::catalog::streaming::StreamingTable;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::streaming::PartitionStream;
 use datafusion::sql::sqlparser::ast::{Expr, Ident};
-use futures::{FutureExt, StreamExt, stream};
+use futures::{FutureExt, Stream, StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 use parking_lot::Mutex;
 
@@ -24,6 +25,8 @@ use crate::resolver::Reading;
 use crate::run::Run;
 use crate::statement::{ColumnElement, IfExists, Name, Properties};
 use crate::{Engine, Session, names, wire};
+
+const MAX_UNPACKED_BYTES: usize = 16 << 20;
 
 #[derive(Debug, Clone)]
 pub struct Ingest {
@@ -236,6 +239,17 @@ impl Upload {
     }
 }
 
+/// Cuts a batch so that no slice is large once its shared values are written out.
+fn in_slices(batch: RecordBatch) -> impl Stream<Item = datafusion::common::Result<RecordBatch>> {
+    let rows = batch.num_rows();
+    let step = (MAX_UNPACKED_BYTES / wire::unpacked_row_bytes(&batch).max(1)).max(1);
+    stream::iter(
+        (0..rows)
+            .step_by(step)
+            .map(move |start| Ok(batch.slice(start, step.min(rows - start)))),
+    )
+}
+
 impl fmt::Debug for Upload {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Upload")
@@ -253,6 +267,8 @@ impl PartitionStream for Upload {
         let schema = Arc::clone(&self.schema);
         let batches = match self.batches.lock().take() {
             Some(batches) => batches
+                .map_ok(in_slices)
+                .try_flatten()
                 .map(move |batch| Ok(wire::conform(&batch?, &schema)?))
                 .boxed(),
             None => {

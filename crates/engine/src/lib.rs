@@ -21,6 +21,7 @@ mod names;
 mod part;
 mod query;
 mod resolver;
+mod routines;
 mod run;
 mod running;
 mod session;

@@ -9,7 +9,7 @@ pub(crate) mod stored_values;
 use std::sync::Arc;
 
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
-use datafusion::common::{Column, DFSchema, JoinConstraint, NullEquality, Result};
+use datafusion::common::{Column, DFSchema, NullEquality, Result};
 use datafusion::logical_expr::expr::InSubquery;
 use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::utils::conjunction;
@@ -139,16 +139,28 @@ impl<F: Follower> Lineage<F> {
                 | LogicalPlan::Window(_)
                 | LogicalPlan::Unnest(_)
         );
-        // An aggregate drops the companions by itself, and its arguments can still use them.
-        let aggregates = matches!(plan, LogicalPlan::Aggregate(_));
+        // These nodes keep their other columns as they are.
+        let changed = match &plan {
+            LogicalPlan::Aggregate(aggregate) => Some(
+                aggregate
+                    .group_expr
+                    .iter()
+                    .flat_map(Expr::column_refs)
+                    .cloned()
+                    .collect(),
+            ),
+            LogicalPlan::Unnest(unnest) => Some(unnest.exec_columns.clone()),
+            _ => keeps_rows_apart.then(Vec::new),
+        };
         let mut inputs = Vec::new();
         let mut by_position = Vec::new();
         let mut schema = DFSchema::empty();
         let plan = plan.map_children(|input| {
             let mut input = self.follow(input, outer)?;
-            if !keeps_rows_apart && !aggregates {
-                input = self.part(input)?;
-            }
+            input = match &changed {
+                Some(changed) => self.part_with(input, |column| changed.contains(column))?,
+                None => self.part(input)?,
+            };
             schema.merge(input.plan.schema());
             for followed in input.followed {
                 by_position.push(input.plan.schema().maybe_index_of_column(&followed.column));
@@ -170,12 +182,7 @@ impl<F: Follower> Lineage<F> {
                     .group_expr
                     .iter()
                     .flat_map(|expr| scope.find(expr));
-                let followed = grouped
-                    .map(|each| Followed {
-                        companion: None,
-                        ..each.clone()
-                    })
-                    .collect();
+                let followed = grouped.cloned().collect();
                 (plan, followed)
             }
             LogicalPlan::SubqueryAlias(_)
@@ -220,38 +227,61 @@ impl<F: Follower> Lineage<F> {
     }
 
     /// Drops the companions from a plan's output.
-    pub(crate) fn part(
+    pub(crate) fn part(&mut self, input: Accompanied<F::Origin>) -> Result<Accompanied<F::Origin>> {
+        if input.plan.schema().fields().len() == input.columns.len() {
+            return Ok(input);
+        }
+        self.project(input, |_| true)
+    }
+
+    /// Drops the companions of some columns.
+    fn part_with(
         &mut self,
-        Accompanied {
+        input: Accompanied<F::Origin>,
+        is_parted: impl Fn(&Column) -> bool,
+    ) -> Result<Accompanied<F::Origin>> {
+        if !input
+            .followed
+            .iter()
+            .any(|each| each.companion.is_some() && is_parted(&each.column))
+        {
+            return Ok(input);
+        }
+        self.project(input, is_parted)
+    }
+
+    fn project(
+        &mut self,
+        input: Accompanied<F::Origin>,
+        is_parted: impl Fn(&Column) -> bool,
+    ) -> Result<Accompanied<F::Origin>> {
+        let Accompanied {
             plan,
             columns,
             mut followed,
-        }: Accompanied<F::Origin>,
-    ) -> Result<Accompanied<F::Origin>> {
-        if plan.schema().fields().len() == columns.len() {
-            return Ok(Accompanied {
-                plan,
-                columns,
-                followed,
+        } = input;
+        let mut exprs = Vec::new();
+        for column in &columns {
+            let plain = Expr::Column(column.clone());
+            let mut value = plain.clone();
+            for each in followed
+                .iter_mut()
+                .filter(|each| each.column == *column && is_parted(column))
+            {
+                if let Some(companion) = each.companion.take() {
+                    value = self
+                        .follower
+                        .part(value, Expr::Column(companion), &each.origin);
+                }
+            }
+            exprs.push(if value == plain {
+                plain
+            } else {
+                value.alias_qualified(column.relation.clone(), &column.name)
             });
         }
-        let exprs = columns.iter().map(|column| {
-            let companion = followed
-                .iter_mut()
-                .filter(|each| each.column == *column)
-                .find_map(|each| Some((each.companion.take()?, &each.origin)));
-            let plain = Expr::Column(column.clone());
-            match companion.map(|(companion, origin)| {
-                self.follower
-                    .part(plain.clone(), Expr::Column(companion), origin)
-            }) {
-                Some(parted) if parted != plain => {
-                    parted.alias_qualified(column.relation.clone(), &column.name)
-                }
-                _ => plain,
-            }
-        });
-        let plan = LogicalPlan::Projection(Projection::try_new(exprs.collect(), Arc::new(plan))?);
+        exprs.extend(companions(&followed));
+        let plan = LogicalPlan::Projection(Projection::try_new(exprs, Arc::new(plan))?);
         Ok(Accompanied {
             plan,
             columns,
@@ -303,7 +333,7 @@ impl<F: Follower> Lineage<F> {
         mut plan: LogicalPlan,
         scope: &Scope<F::Origin>,
     ) -> Result<LogicalPlan> {
-        // As a filter, the pairs of USING are rewritten like any other equality.
+        // As a filter, the pairs of INTERSECT and EXCEPT are rewritten like any other equality.
         if let LogicalPlan::Join(join) = &mut plan
             && join
                 .on
@@ -322,7 +352,6 @@ impl<F: Follower> Lineage<F> {
                     .map(equal)
                     .chain(join.filter.take()),
             );
-            join.join_constraint = JoinConstraint::On;
         }
         let names = NamePreserver::new(&plan);
         plan.map_expressions(|expr| {
@@ -360,10 +389,6 @@ impl<F: Follower> Lineage<F> {
             Expr::Exists(mut exists) => {
                 exists.subquery = parted(exists.subquery)?;
                 Expr::Exists(exists)
-            }
-            Expr::SetComparison(mut comparison) => {
-                comparison.subquery = parted(comparison.subquery)?;
-                Expr::SetComparison(comparison)
             }
             Expr::InSubquery(InSubquery {
                 expr: value,
@@ -405,6 +430,14 @@ impl<F: Follower> Lineage<F> {
     }
 }
 
+fn companions<T>(followed: &[Followed<T>]) -> impl Iterator<Item = Expr> {
+    followed
+        .iter()
+        .filter_map(|each| each.companion.clone())
+        .unique()
+        .map(Expr::Column)
+}
+
 /// Adds to a projection the companions of the columns that it passes on.
 fn carry_through<T: Clone>(
     projection: Projection,
@@ -423,12 +456,11 @@ fn carry_through<T: Clone>(
     if followed.is_empty() {
         return Ok((LogicalPlan::Projection(projection), followed));
     }
-    let companions = followed
-        .iter()
-        .filter_map(|each| each.companion.clone())
-        .unique()
-        .map(Expr::Column);
-    let exprs = projection.expr.into_iter().chain(companions).collect();
+    let exprs = projection
+        .expr
+        .into_iter()
+        .chain(companions(&followed))
+        .collect();
     Ok((
         LogicalPlan::Projection(Projection::try_new(exprs, projection.input)?),
         followed,

@@ -11,7 +11,7 @@ use crate::catalog::inference::{Collections, infer};
 use crate::catalog::objects::Relation;
 use crate::catalog::{Catalog, Entry, EntryKind};
 use crate::error::{Result, bail, error};
-use crate::resolver::{Reading, view_query};
+use crate::resolver::Reading;
 use crate::run::{Place, Run};
 use crate::statement::Name;
 use crate::{Engine, ErrorKind, Right, Session, names, wire};
@@ -111,7 +111,7 @@ impl Run {
                 };
                 let bound = run
                     .bind(
-                        &*view_query(view, place.catalog.name())?,
+                        &*run.view_query(view, place.catalog.name()).await?,
                         Reading::default(),
                     )
                     .await?;

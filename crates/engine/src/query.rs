@@ -24,6 +24,7 @@ use crate::wire;
 
 /// Operators gather rows into batches by count, so the count must suit the records' size.
 const BATCH_BYTES: u64 = 4 << 20;
+const ASSUMED_ROW_BYTES: u64 = 512;
 const BATCHES_IN_MEMORY: u64 = 64;
 const BATCH_ROWS: std::ops::RangeInclusive<u64> = 16..=32_768;
 
@@ -42,6 +43,10 @@ impl Run {
     pub(crate) async fn bind(&self, query: &Query, mut reading: Reading) -> Result<Bound> {
         let mut state = self.engine.state.clone();
         state.execution_props_mut().query_execution_start_time = Some(self.started);
+        if reading.input.is_some() {
+            // Sharing an upload among threads would gather its rows, of unknown size, by count.
+            state.config_mut().options_mut().execution.target_partitions = 1;
+        }
         let context = aeroflight_sql::Context {
             user: self.session.user.clone(),
             catalog: self
@@ -118,16 +123,13 @@ impl Run {
 /// Searches the inferred tables for a bin that their samples missed.
 async fn look_for_bin(scans: &[SetTable], name: &str) -> Result<BinSearch> {
     let mut outcome = BinSearch::Absent;
-    let inferred = scans
-        .iter()
-        .filter(|scan| scan.table.is_inferred() && name.len() <= MAX_BIN_NAME);
+    let inferred = scans.iter().filter(|scan| {
+        scan.table.is_inferred()
+            && name.len() <= MAX_BIN_NAME
+            && scan.table.resolve_column(name).is_err()
+    });
     for scan in inferred.unique_by(|scan| &scan.table.name).collect_vec() {
-        match scan
-            .catalog
-            .connection
-            .search_bin(&scan.table.set, name)
-            .await?
-        {
+        match scan.catalog.search_bin(&scan.table, name).await? {
             found @ BinSearch::Found(..) => return Ok(found),
             BinSearch::TimedOut => outcome = BinSearch::TimedOut,
             BinSearch::Absent => {}
@@ -182,7 +184,11 @@ impl Bound {
         let plan = self.optimized()?;
         self.check_forced_index().await?;
         let orders_joins = self.resolved.scans.len() > 1;
-        let mut record_bytes = 1;
+        let mut record_bytes = if self.resolved.scans.is_empty() {
+            ASSUMED_ROW_BYTES
+        } else {
+            1
+        };
         for SetTable { catalog, table, .. } in &self.resolved.scans {
             record_bytes = catalog
                 .connection

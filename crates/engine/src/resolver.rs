@@ -20,12 +20,12 @@ use crate::catalog::OpenCatalog;
 use crate::catalog::connection::Freshness;
 use crate::catalog::objects::{ExternalTable, Function, Relation, View};
 use crate::catalog::table::{Table, TableSpec};
-use crate::error::{Result, bail};
+use crate::error::Result;
 use crate::lineage::key_equality::ComparedTypes;
 use crate::names::{self, FullName};
 use crate::part::Share;
-use crate::run::{Place, Run, unless_absent};
-use crate::statement::{Name, Statement};
+use crate::run::{Place, Run};
+use crate::statement::Name;
 use crate::table::{ScanOptions, SetTable};
 use crate::{Right, listing};
 
@@ -254,7 +254,7 @@ impl<'a> Resolver<'a> {
                 self.note_keys_in(&view.query);
                 aeroflight_sql::Relation::View {
                     name: name.reference(),
-                    query: view_query(&view, catalog.name())?,
+                    query: self.run.view_query(&view, catalog.name()).await?,
                 }
             }
         })
@@ -285,45 +285,16 @@ impl aeroflight_sql::Resolver for Resolver<'_> {
             None => self.run.function(&name).await?,
             draft => draft,
         };
-        Ok(found
-            .map(|(place, function)| {
-                planner_function(&place.name(&function.function_name), &function)
-            })
-            .transpose()?)
+        let Some((place, function)) = found else {
+            return Ok(None);
+        };
+        self.note_keys_in(&function.body);
+        Ok(Some(self.run.planner_function(&place, &function).await?))
     }
 }
 
 fn typed(name: &[Ident]) -> Name {
     Name(name.iter().map(|part| part.value.clone()).collect())
-}
-
-/// A view's query, with every table name in full.
-pub(crate) fn view_query(
-    view: &View,
-    catalog: &str,
-) -> Result<Box<datafusion::sql::sqlparser::ast::Query>> {
-    let Statement::Query(mut query) = Statement::parse(&view.query)? else {
-        bail!(InvalidArgument, "a view must be a query");
-    };
-    aeroflight_sql::qualify(
-        &mut query,
-        view.default_catalog.as_deref().unwrap_or(catalog),
-        &view.default_schema,
-    );
-    Ok(query)
-}
-
-pub(crate) fn planner_function(name: &FullName, function: &Function) -> Result<SqlFunction> {
-    Ok(SqlFunction {
-        name: name.to_string(),
-        parameters: function
-            .parameters
-            .iter()
-            .map(|(name, sql_type)| (name.clone(), sql_type.0.clone()))
-            .collect(),
-        returns: function.returns.0.clone(),
-        body: Statement::parse_expr(&function.body)?,
-    })
 }
 
 impl Run {
@@ -346,63 +317,5 @@ impl Run {
             .get(key, RATE_LIMIT_LIFETIME, limit)
             .await
             .map(Some)
-    }
-
-    /// The SQL functions of a schema that the user may call.
-    pub(crate) async fn functions(&self, place: &Place) -> Result<Vec<Arc<Function>>> {
-        let directory = place
-            .catalog
-            .store
-            .directory(&place.schema.namespace, Freshness::Current)
-            .await?;
-        let in_schema = directory
-            .functions()
-            .filter(|function| function.schema_name == place.schema.name);
-        Ok(in_schema
-            .filter(|function| {
-                self.require(Right::Read, &place.name(&function.function_name))
-                    .is_ok()
-            })
-            .cloned()
-            .collect())
-    }
-
-    /// Finds a SQL function. A plain name means the session schema's, or else the catalog's only one.
-    pub(crate) async fn function(&self, name: &Name) -> Result<Option<(Place, Arc<Function>)>> {
-        let within = async |place: Place| -> Result<_> {
-            let function =
-                names::resolve(name.last(), self.functions(&place).await?, |function| {
-                    &function.function_name
-                })?;
-            Ok(function.map(|function| (place, function)))
-        };
-        if !name.qualifier().is_empty() {
-            let Some(place) = unless_absent(true, self.place(name.qualifier()).await)? else {
-                return Ok(None);
-            };
-            self.require(Right::Read, &place.name(name.last()))?;
-            return within(place).await;
-        }
-        let catalog = self.catalog(None)?.open(&self.session).await?;
-        let mut found = Vec::new();
-        for schema in catalog.schemas(Freshness::Recent).await? {
-            let is_current = self.session.schema.as_ref() == Some(&schema.name);
-            match within(Place {
-                catalog: catalog.clone(),
-                schema,
-            })
-            .await?
-            {
-                Some(function) if is_current => return Ok(Some(function)),
-                other => found.extend(other),
-            }
-        }
-        if found.len() > 1 {
-            bail!(
-                InvalidArgument,
-                "several schemas have a function {name}; write schema.{name}"
-            );
-        }
-        Ok(found.pop())
     }
 }

@@ -15,6 +15,7 @@ use tokio_util::sync::CancellationToken;
 use crate::error::{Error, ErrorKind, Result, error};
 use crate::metrics::StatementMetrics;
 use crate::run::Run;
+use crate::statement::Statement;
 
 const FINISHED_KEPT: usize = 100;
 const MAX_SHOWN_CHARACTERS: usize = 4_000;
@@ -227,7 +228,13 @@ fn shown(sql: &str) -> String {
         .find("session")
         .and_then(|from| Some(from + lower[from..].find("pass")?))
         .or(lower.find("client_policy_pass"));
-    match secret {
+    let may_set_it = |_: &usize| {
+        matches!(
+            Statement::parse(sql),
+            Err(_) | Ok(Statement::Control(_) | Statement::Execute { .. })
+        )
+    };
+    match secret.filter(may_set_it) {
         Some(start) => {
             let name_length = shown[start..].find(|c: char| !c.is_ascii_alphabetic() && c != '_');
             shown.truncate(name_length.map_or(shown.len(), |length| start + length));
@@ -254,8 +261,8 @@ mod tests {
             assert!(!shown(sql).contains("hunter2"), "{}", shown(sql));
         }
         assert_eq!(
-            shown("SELECT passengers FROM flights"),
-            "SELECT passengers FROM flights"
+            shown("DELETE FROM sessions WHERE passed"),
+            "DELETE FROM sessions WHERE passed"
         );
     }
 }

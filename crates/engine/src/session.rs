@@ -82,6 +82,14 @@ impl Session {
         }
     }
 
+    /// What a ticket or a handle needs of the session: all but its prepared statements, which can be large.
+    pub fn without_prepared(&self) -> Self {
+        Self {
+            prepared: BTreeMap::new(),
+            ..self.clone()
+        }
+    }
+
     /// Sets a property. An empty value resets it.
     pub fn set(&mut self, name: &str, value: &str) -> Result<()> {
         if value.len() > MAX_VALUE_BYTES {

@@ -4,10 +4,11 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{Array, AsArray, RecordBatch, RecordBatchOptions};
-use arrow::compute::{CastOptions, cast_with_options};
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, RecordBatchOptions};
+use arrow::compute::kernels::length::length;
+use arrow::compute::{CastOptions, cast, cast_with_options, max};
 use arrow::datatypes::{
-    ArrowNativeType, DataType, Field, FieldRef, Fields, Schema, SchemaRef, TimeUnit,
+    ArrowNativeType, DataType, Field, FieldRef, Fields, Int64Type, Schema, SchemaRef, TimeUnit,
 };
 use itertools::Itertools;
 
@@ -162,6 +163,33 @@ pub(crate) fn map_leaves(
     }
 }
 
+/// The most that a row can gain when shared values, such as a dictionary's, are written out.
+pub(crate) fn unpacked_row_bytes(batch: &RecordBatch) -> usize {
+    let longest = |values: &dyn Array| {
+        let lengths = length(values)
+            .and_then(|lengths| cast(&lengths, &DataType::Int64))
+            .ok();
+        lengths
+            .and_then(|lengths| max(lengths.as_primitive::<Int64Type>()))
+            .map_or(0, |longest| longest as usize)
+    };
+    let shares_values = |column: &&ArrayRef| {
+        matches!(
+            column.data_type(),
+            DataType::Dictionary(..)
+                | DataType::RunEndEncoded(..)
+                | DataType::Utf8View
+                | DataType::BinaryView
+        )
+    };
+    batch
+        .columns()
+        .iter()
+        .filter(shares_values)
+        .map(|column| longest(column))
+        .sum()
+}
+
 /// The batch with exactly this schema.
 pub(crate) fn conform(batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
     let columns = std::iter::zip(batch.columns(), schema.fields()).map(|(column, field)| {
@@ -234,7 +262,7 @@ fn bytes(array: &dyn Array, rows: Range<usize>) -> usize {
 
 #[cfg(test)]
 mod tests {
-    use arrow::array::{ArrayRef, ListBuilder, StringBuilder};
+    use arrow::array::{ListBuilder, StringBuilder};
 
     use super::*;
 

@@ -13,7 +13,7 @@ use super::cached::Cache;
 use crate::error::Result;
 
 pub(crate) const SAMPLE_RECORDS: u64 = 10_000;
-const BIN_SEARCH_LIMIT: Duration = Duration::from_secs(5);
+pub(super) const BIN_SEARCH_LIMIT: Duration = Duration::from_secs(5);
 const BIN_MISS_LIFETIME: Duration = Duration::from_secs(60);
 
 /// How old the cluster's answers may be.
@@ -111,9 +111,13 @@ impl Connection {
             Some(_) => info.map_or(0, |info| info.records),
             None => namespace_records.saturating_sub(sets.iter().map(|each| each.records).sum()),
         };
+        let sampled_bytes = || {
+            self.cached_sample(set)
+                .map_or(0, |sample| sample.average_record_bytes)
+        };
         Ok(SetSize {
             records,
-            record_bytes: info.map_or(0, |info| info.bytes / info.records.max(1)),
+            record_bytes: info.map_or_else(sampled_bytes, |info| info.bytes / info.records.max(1)),
             namespace_records,
             has_set_index: info.is_some_and(|info| info.has_set_index),
         })
@@ -177,7 +181,7 @@ impl Connection {
     }
 
     /// Looks for a bin that the sample missed, and adds it if it is there.
-    pub(crate) async fn search_bin(&self, set: &SetName, name: &str) -> Result<BinSearch> {
+    pub(super) async fn search_bin(&self, set: &SetName, name: &str) -> Result<BinSearch> {
         let mut spellings = vec![name.to_owned(), name.to_lowercase()];
         spellings.dedup();
         let key = (set.clone(), name.to_owned());

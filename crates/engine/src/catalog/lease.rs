@@ -128,66 +128,59 @@ impl OpenCatalog {
         required: Option<&str>,
     ) -> Result<Lease> {
         let namespace = &schema.namespace;
-        let own_name = if schema.name == *namespace {
-            table.to_owned()
+        let owner = owner(&schema.name, table);
+        let own = required.unwrap_or(if schema.name == *namespace {
+            table
         } else {
-            owner(&schema.name, table)
-        };
-        self.reclaim_older_copies(namespace, &owner(&schema.name, table))
-            .await?;
-        let id = new_id();
-        loop {
-            let existing = self.connection.sets(namespace, Freshness::Current).await?;
-            let files = self.files.tables();
-            let claim = |directory: &mut Directory| {
-                let is_unused = |set: &str| {
-                    let mut tables = directory.tables().chain(files.values());
-                    let is_new = || existing.iter().all(|each| each.name != set);
-                    directory
-                        .sets
-                        .get(set)
-                        .map_or_else(is_new, |claim| *claim == Claim::Free)
-                        && !tables.any(|table| {
-                            table.set.namespace == *namespace && table.digest_set() == set
-                        })
-                };
-                let own = Some(required.unwrap_or(&own_name).to_owned())
-                    .filter(|name| is_set_name(name) && *name != self.settings.default_set_name);
-                let pooled = (1_u32..)
-                    .map(|number| format!("{RESERVED_PREFIX}_{number}"))
-                    .take_while(|_| required.is_none());
-                let Some(set) = own.into_iter().chain(pooled).find(|set| is_unused(set)) else {
-                    bail!(
-                        AlreadyExists,
-                        "the set {} is in use, or its name has characters other than letters, digits and _-.$; choose another",
-                        required.unwrap_or_default()
-                    );
-                };
-                let was_used = directory
+            &owner
+        });
+        self.reclaim_older_copies(namespace, &owner).await?;
+        let existing = self.connection.sets(namespace, Freshness::Current).await?;
+        let exists = |set: &str| existing.iter().any(|each| each.name == set);
+        // Someone else may have written to it since it was emptied.
+        let may_have_own = is_set_name(own)
+            && own != self.settings.default_set_name
+            && (!exists(own) || self.is_empty(namespace, own).await?);
+        let (files, id) = (self.files.tables(), new_id());
+        let claim = |directory: &mut Directory| {
+            let is_unused = |set: &String| {
+                let mut tables = directory.tables().chain(files.values());
+                directory
                     .sets
-                    .insert(
-                        set.clone(),
-                        Claim::Staging {
-                            lease: id.clone(),
-                            renewed: now(),
-                        },
-                    )
-                    .is_some();
-                Ok((set, was_used))
+                    .get(set)
+                    .map_or_else(|| !exists(set), |claim| *claim == Claim::Free)
+                    && !tables
+                        .any(|table| table.set.namespace == *namespace && table.digest_set() == set)
             };
-            let (set, was_used) = self.store.change(namespace, claim).await?;
-            if !was_used || self.is_empty(namespace, &set).await? {
-                return Ok(Lease {
-                    namespace: namespace.clone(),
-                    set,
-                    id,
-                });
-            }
-            // Someone else has written to it since it was emptied, so it is theirs now.
-            self.store
-                .change(namespace, |directory| Ok(directory.sets.remove(&set)))
-                .await?;
-        }
+            let pooled = (1_u32..)
+                .map(|number| format!("{RESERVED_PREFIX}_{number}"))
+                .take_while(|_| required.is_none());
+            let Some(set) = may_have_own
+                .then(|| own.to_owned())
+                .into_iter()
+                .chain(pooled)
+                .find(is_unused)
+            else {
+                bail!(
+                    AlreadyExists,
+                    "the set {own} is in use, or its name has characters other than letters, digits and _-.$; choose another"
+                );
+            };
+            directory.sets.insert(
+                set.clone(),
+                Claim::Staging {
+                    lease: id.clone(),
+                    renewed: now(),
+                },
+            );
+            Ok(set)
+        };
+        let set = self.store.change(namespace, claim).await?;
+        Ok(Lease {
+            namespace: namespace.clone(),
+            set,
+            id,
+        })
     }
 
     /// Shows that the set is still being filled.

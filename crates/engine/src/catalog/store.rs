@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
+use aerospike::policy::BasePolicy;
 use aerospike::{
     Bin, Bins, Expiration, GenerationPolicy, Key, ReadPolicy, Record, RecordExistsAction,
     ResultCode, Value, WritePolicy,
@@ -199,11 +200,25 @@ impl Store {
         }
     }
 
+    /// The client's own default is one second, which a busy node can exceed.
+    fn be_patient(&self, policy: &mut BasePolicy) {
+        policy.total_timeout = self
+            .settings
+            .cluster
+            .socket_timeout
+            .as_millis()
+            .try_into()
+            .unwrap_or(u32::MAX);
+        policy.socket_timeout = policy.total_timeout;
+    }
+
     async fn get(&self, namespace: &str, id: &str, bins: Bins) -> Result<Option<Record>> {
+        let mut policy = ReadPolicy::default();
+        self.be_patient(&mut policy.base_policy);
         match self
             .cluster
             .client()
-            .get(&ReadPolicy::default(), &key(namespace, id)?, bins)
+            .get(&policy, &key(namespace, id)?, bins)
             .await
         {
             Ok(record) => Ok(Some(record)),
@@ -232,6 +247,7 @@ impl Store {
         policy.generation_policy = GenerationPolicy::ExpectGenEqual;
         policy.record_exists_action = RecordExistsAction::Update;
         policy.send_key = true;
+        self.be_patient(&mut policy.base_policy);
         let body = serde_json::to_string(body).map_err(|cause| error!(Internal, "{cause}"))?;
         let bins = [
             Bin::new("format", FORMAT_VERSION.into()),

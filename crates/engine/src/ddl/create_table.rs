@@ -157,7 +157,7 @@ impl Run {
             spec.definition.set = set;
             return publish(
                 &place,
-                &*Table::new(&place.catalog.settings, spec)?,
+                &Table::new(&place.catalog.settings, spec)?,
                 if_exists,
             )
             .await
@@ -301,7 +301,7 @@ impl Run {
 }
 
 /// Stores the definition, in place of the old one if asked to.
-async fn publish(place: &Place, table: &Table, if_exists: IfExists) -> Result<()> {
+async fn publish(place: &Place, table: &Arc<Table>, if_exists: IfExists) -> Result<()> {
     let Place { catalog, schema } = place;
     let store = |directory: &mut Directory| {
         let old = (if_exists == IfExists::Replace)
@@ -333,19 +333,23 @@ async fn publish(place: &Place, table: &Table, if_exists: IfExists) -> Result<()
             _ => None,
         })
     };
-    match catalog.store.change(&schema.namespace, store).await? {
-        Some(old) => move_indexes(catalog, &old, table).await.map_err(|cause| {
+    let Some(old) = catalog.store.change(&schema.namespace, store).await? else {
+        return Ok(());
+    };
+    // On a task of its own, so that a client that leaves now does not cost the table its indexes.
+    let moved = tokio::spawn(move_indexes(catalog.clone(), old, Arc::clone(table))).await;
+    moved
+        .map_err(|cause| error!(Internal, "{cause}"))?
+        .map_err(|cause| {
             cause.within(format_args!(
                 "{} was replaced, but not its indexes",
                 table.name
             ))
-        }),
-        None => Ok(()),
-    }
+        })
 }
 
 /// A replaced table keeps the indexes on the bins that it still has.
-async fn move_indexes(catalog: &OpenCatalog, old: &Arc<Table>, new: &Table) -> Result<()> {
+async fn move_indexes(catalog: OpenCatalog, old: Arc<Table>, new: Arc<Table>) -> Result<()> {
     let namespace = &old.set.namespace;
     for index in catalog.indexes_on(namespace, old.digest_set()).await? {
         catalog

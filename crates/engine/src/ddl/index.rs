@@ -1,12 +1,12 @@
 //! CREATE INDEX and DROP INDEX, which make and remove Aerospike's secondary indexes.
 
+use std::sync::Arc;
+
 use aerospike_arrow::{IndexCollection, IndexDefinition, IndexKeyType, Source, Step, TimeFormat};
 use arrow::datatypes::DataType;
 
 use crate::Right;
-use crate::catalog::EntryKind;
 use crate::catalog::connection::Freshness;
-use crate::catalog::objects::Relation;
 use crate::catalog::table::{Table, map_types};
 use crate::error::{Result, bail};
 use crate::names::{self, FullName};
@@ -72,15 +72,21 @@ impl Run {
                 catalog.settings.index_table_name
             );
         };
-        let entries = catalog.entries(&place.schema, Freshness::Current).await?;
-        let table = entries.iter().find_map(|entry| match &entry.kind {
-            EntryKind::Defined(Relation::Table(table))
-                if index.set.is_some() && table.set.set == index.set =>
-            {
-                Some(table.name.clone())
-            }
-            _ => None,
-        });
+        let (directory, files) = (
+            catalog
+                .store
+                .directory(namespace, Freshness::Current)
+                .await?,
+            catalog.files.tables(),
+        );
+        let is_indexed = |table: &&Arc<Table>| {
+            index.set.is_some() && table.set.set == index.set && table.set.namespace == *namespace
+        };
+        let table = directory
+            .tables()
+            .chain(files.values())
+            .find(is_indexed)
+            .map(|table| table.name.clone());
         let set = FullName::new(
             catalog.name(),
             namespace,

@@ -13,7 +13,7 @@ use crate::catalog::directory::Directory;
 use crate::catalog::objects::{Function, Relation, StoredObject, View};
 use crate::error::{Result, bail};
 use crate::names::{quoted, same_ignoring_case};
-use crate::resolver::{Reading, view_query};
+use crate::resolver::Reading;
 use crate::run::Run;
 use crate::statement::{IfExists, Name, Statement, select};
 
@@ -53,7 +53,10 @@ impl Run {
         };
         let bound = self
             .without_parameters()
-            .bind(&*view_query(&view, &name.catalog)?, Reading::default())
+            .bind(
+                &*self.view_query(&view, &name.catalog).await?,
+                Reading::default(),
+            )
             .await?;
         if bound.resolved.includes(&name) {
             bail!(InvalidArgument, "the view {name} would read itself");

@@ -51,6 +51,9 @@ impl Run {
                 "say where the schema's tables are to live: CREATE SCHEMA {name} WITH (namespace = '...')"
             ),
         };
+        if !self.allows(Right::Write, catalog.name(), Some(&namespace), None) {
+            return Err(self.denied(Right::Write, format_args!("in namespace {namespace}")));
+        }
         catalog
             .store
             .change(&namespace, |directory| {

@@ -83,6 +83,13 @@ impl Lowered {
         })
     }
 
+    /// Whether hiding a record from the query could turn its source row into an insert.
+    pub(super) fn inserts(&self) -> bool {
+        self.branches
+            .iter()
+            .any(|branch| branch.operation == Operation::Create)
+    }
+
     /// All the values were sent by a client, which cannot always name the exact type.
     pub(crate) fn with_client_values(mut self) -> Self {
         self.from_client = self

@@ -19,6 +19,9 @@ use crate::run::Run;
 use crate::statement::{Prepared, Statement, select};
 use crate::{Session, explain, wire};
 
+const MAX_PARAMETER_BYTES: usize = 256 << 20;
+const MAX_PARTS_BYTES: usize = 12 << 20;
+
 type Batches = BoxStream<'static, Result<RecordBatch>>;
 
 impl Run {
@@ -68,9 +71,7 @@ impl Run {
                 "EXECUTE takes its values from USING, not from bound parameters"
             ),
             (Some(arguments), None) => Some(arguments),
-            (None, bound) => bound
-                .map(|batch| wire::conform(&batch, &wire::incoming_schema(batch.schema_ref())))
-                .transpose()?,
+            (None, bound) => bound.as_ref().map(plain_parameters).transpose()?,
         };
         if let Statement::Change(change) = &statement {
             return self
@@ -120,9 +121,10 @@ impl Run {
         };
         let mut part = Part {
             query_id: self.id.clone(),
-            session: Session {
-                prepared: self.prepared_for(&statement),
-                ..Session::clone(&self.session)
+            session: if statement.names_prepared() {
+                Session::clone(&self.session)
+            } else {
+                self.session.without_prepared()
             },
             sql: self.sql.to_string(),
             started: self.started,
@@ -130,6 +132,15 @@ impl Run {
             types: type_names(&schema),
             share: Share::default(),
         };
+        if count > 1
+            && part.encode(parameters.as_ref())?.len() * usize::from(count) > MAX_PARTS_BYTES
+        {
+            bail!(
+                InvalidArgument,
+                "each of {count} endpoints would carry this long statement, which is over {} MiB in all; lower split_number",
+                MAX_PARTS_BYTES >> 20
+            );
+        }
         let parts = (0..count).map(|index| {
             part.share = Share { index, count };
             part.encode(parameters.as_ref())
@@ -225,15 +236,6 @@ impl Run {
         };
         Ok((Statement::parse(&self.sql)?, arguments))
     }
-
-    /// Only DESCRIBE INPUT and OUTPUT need the session's prepared statements in their ticket.
-    fn prepared_for(&self, statement: &Statement) -> std::collections::BTreeMap<String, String> {
-        if matches!(statement, Statement::Show(_)) {
-            self.session.prepared.clone()
-        } else {
-            Default::default()
-        }
-    }
 }
 
 fn type_names(schema: &Schema) -> Vec<String> {
@@ -243,6 +245,21 @@ fn type_names(schema: &Schema) -> Vec<String> {
         .filter_map(|field| wire::type_name(field))
         .map(str::to_owned)
         .collect()
+}
+
+fn plain_parameters(batch: &RecordBatch) -> Result<RecordBatch> {
+    if batch
+        .num_rows()
+        .saturating_mul(wire::unpacked_row_bytes(batch))
+        > MAX_PARAMETER_BYTES
+    {
+        bail!(
+            ResourceExhausted,
+            "the parameters unpack to over {} MiB; send them in smaller batches",
+            MAX_PARAMETER_BYTES >> 20
+        );
+    }
+    wire::conform(batch, &wire::incoming_schema(batch.schema_ref()))
 }
 
 fn only_row(batch: &RecordBatch) -> Result<Vec<ScalarValue>> {

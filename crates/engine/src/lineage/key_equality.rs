@@ -213,6 +213,17 @@ impl KeyEquality<'_> {
         use Operator::{Eq, IsDistinctFrom, IsNotDistinctFrom, NotEq};
         let is_key = |expr: &Expr| !scope.find(expr).is_empty();
         let expr = match expr {
+            // Floats are compared by a function, which treats NaN as Trino does.
+            Expr::ScalarFunction(call) if call.name() == "$equal" => {
+                let operands = call
+                    .args
+                    .iter()
+                    .map(|operand| without_widening(operand.clone(), scope).data);
+                match operands.collect_tuple() {
+                    Some((left, right)) if is_key(&left) || is_key(&right) => Expr::eq(left, right),
+                    _ => Expr::ScalarFunction(call),
+                }
+            }
             Expr::BinaryExpr(BinaryExpr {
                 op: Eq | NotEq | IsDistinctFrom | IsNotDistinctFrom,
                 ..
@@ -354,14 +365,18 @@ fn without_widening(expr: Expr, scope: &Scope<Arc<SetTable>>) -> Transformed<Exp
             .data_type
             .is_integer()
     };
-    match expr {
-        Expr::Cast(cast)
-            if cast.field.data_type().is_numeric()
-                && scope.find(&cast.expr).iter().any(is_integer_key) =>
-        {
-            Transformed::yes(*cast.expr)
-        }
-        other => Transformed::no(other),
+    let operand = match &expr {
+        Expr::Cast(cast) => Some(&*cast.expr),
+        Expr::ScalarFunction(call) if call.name() == "cast" => call.args.first(),
+        _ => None,
+    };
+    let is_number = || {
+        expr.get_type(scope.schema)
+            .is_ok_and(|widened| widened.is_numeric())
+    };
+    match operand.filter(|operand| scope.find(operand).iter().any(is_integer_key) && is_number()) {
+        Some(key) => Transformed::yes(key.clone()),
+        None => Transformed::no(expr),
     }
 }
 
@@ -387,14 +402,16 @@ fn own_digest(keys: &[&KeyColumn], column: &Expr, is_against_constants: bool) ->
     let Some(key) = keys.first() else {
         return column.clone();
     };
-    let set = key.origin.table.digest_set();
-    companion(key, column).unwrap_or_else(|| match is_against_constants {
-        true => datafusion::functions::core::expr_fn::coalesce(vec![
-            key_digest(set, vec![column.clone()]),
-            lit(vec![0_u8]),
-        ]),
-        false => key_digest(set, vec![column.clone(), lit(true)]),
-    })
+    let must_be_stored = (!is_against_constants).then(|| lit(true));
+    let from_key = || {
+        key_digest(
+            key.origin.table.digest_set(),
+            std::iter::once(column.clone())
+                .chain(must_be_stored)
+                .collect(),
+        )
+    };
+    companion(key, column).unwrap_or_else(from_key)
 }
 
 /// The digest of a constant in the first of `keys`. All their scans learn to show it.

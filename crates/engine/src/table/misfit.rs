@@ -7,12 +7,18 @@ use crate::catalog::table::Table;
 use crate::error::{Error, error};
 
 /// Explains a misfit and, in an inferred table, widens the column so that a second run works.
-pub(super) fn report(scan: &SetTable, misfit: &Misfit) -> Error {
+pub(super) async fn report(scan: &SetTable, misfit: &Misfit) -> Error {
     let table = &scan.table;
     let column = table
         .position(&misfit.column)
         .map(|position| table.column(position));
     let is_key = column.is_some_and(|column| column.source == Source::Key);
+    if table.is_inferred()
+        && let Err(cause) = scan.catalog.connection.sample(&table.set).await
+    {
+        // Another replica planned the query, and this one could not take a sample to widen.
+        return cause;
+    }
     let mut found = Observed::default();
     found.observe_kind(misfit.found);
     let widened =

@@ -11,6 +11,8 @@ pub(super) use aerospike_arrow::IndexCollection as Collection;
 use super::condition::{path_of, type_of};
 use crate::catalog::table::{Table, map_types};
 
+/// A range of more keys than this is left to a scan, with its caps and guards.
+const MAX_RANGE_KEYS: u64 = 100_000;
 const NANOS_PER_DAY: i128 = 86_400_000_000_000;
 
 /// A predicate is true only for records that hold one of `values` at `place`.
@@ -136,7 +138,9 @@ impl Need {
         let is_primary_key = table
             .primary_key
             .is_some_and(|key| table.column(key).source == self.place.source);
-        self.place.source == Source::Digest || (is_primary_key && self.place.source != Source::Key)
+        let is_listable = self.count() <= MAX_RANGE_KEYS.max(self.values.len() as u64);
+        self.place.source == Source::Digest
+            || (is_primary_key && is_listable && self.place.source != Source::Key)
     }
 
     /// How many distinct values there are, saturating.

@@ -208,7 +208,10 @@ impl SetSource {
                     continue;
                 }
                 while let Some(batch) = batches.next().await {
-                    let batch = batch.map_err(|cause| self.explain_failure(cause))?;
+                    let batch = match batch {
+                        Ok(batch) => batch,
+                        Err(cause) => Err(self.explain_failure(cause).await)?,
+                    };
                     self.scan.catalog.check_readable(&self.scan.table).await?;
                     yield self.select(&batch, &positions, digests)?;
                 }
@@ -252,9 +255,9 @@ impl SetSource {
         )?)
     }
 
-    fn explain_failure(&self, cause: aerospike_arrow::Error) -> Error {
+    async fn explain_failure(&self, cause: aerospike_arrow::Error) -> Error {
         match cause {
-            aerospike_arrow::Error::Misfit(found) => misfit::report(&self.scan, &found),
+            aerospike_arrow::Error::Misfit(found) => misfit::report(&self.scan, &found).await,
             other => Error::from(other).within(format_args!("table {}", self.scan.table.name)),
         }
     }

@@ -90,6 +90,18 @@ async fn unstored_keys_are_found_and_shown_in_every_plan() {
                     &["2|20"],
                 ),
                 (
+                    "SELECT n FROM key_refs r JOIN keyless k ON k.__key = CAST(r.id AS decimal(38, 0))",
+                    &["20"],
+                ),
+                (
+                    "SELECT n FROM key_refs r JOIN keyless k ON k.__key = r.id + 0e0",
+                    &["20"],
+                ),
+                (
+                    "SELECT k FROM (SELECT __key AS k FROM keyless UNION ALL VALUES NULL, 5) WHERE k <> 4",
+                    &["5"],
+                ),
+                (
                     "SELECT id, n FROM key_refs JOIN keyless USING (__key)",
                     &["2|20"],
                 ),

@@ -140,6 +140,29 @@ async fn sets_that_the_gateway_did_not_create_are_never_dropped_or_replaced() {
     }
 }
 
+#[tokio::test(flavor = "multi_thread")]
+async fn views_and_functions_mean_the_same_from_every_schema() {
+    let gateway = Gateway::on(Testbed::simulator()).await;
+    for (schema, n) in [("first_home", 1), ("second_home", 2)] {
+        let statements = [
+            format!("CREATE SCHEMA {schema}"),
+            format!("USE {schema}"),
+            format!("CREATE TABLE t AS SELECT {n} AS n"),
+            "CREATE FUNCTION home() RETURNS integer RETURN (SELECT max(n) FROM t)".to_owned(),
+            "CREATE VIEW v AS SELECT home() AS n".to_owned(),
+        ];
+        gateway
+            .run(&statements.each_ref().map(String::as_str))
+            .await;
+    }
+    gateway
+        .expect(
+            "SELECT first_home.home(), home(), n FROM first_home.v",
+            &["1|2|1"],
+        )
+        .await;
+}
+
 /// This is format 1. It must open in every later release.
 const EXPORT: &str = include_str!("../fixtures/catalog-format-1.json");
 

@@ -155,6 +155,16 @@ async fn copies_keep_their_stored_types_and_lossy_computing_is_refused() {
             )
             .await;
         gateway
+            .refuses(
+                "CREATE TABLE typed_groups AS SELECT doc FROM typed GROUP BY doc",
+                &["cannot carry back"],
+            )
+            .await;
+        gateway.run(&["CREATE TABLE typed_lists AS SELECT ARRAY[1.5e0, 2.5e0] AS l", "CREATE TABLE typed_items AS SELECT x FROM typed_lists CROSS JOIN UNNEST(l) AS u (x)"]).await;
+        gateway
+            .expect("SELECT x FROM typed_items", &["1.5", "2.5"])
+            .await;
+        gateway
             .expect(
                 "UPDATE typed SET doc = json_parse(json_format(doc)) WHERE __key = 2",
                 &["1"],
