@@ -85,7 +85,14 @@ impl Client {
         self.bearer = None;
         let request = self.request(stream::iter([HandshakeRequest::default()]));
         let reply = tokio::time::timeout(LOGIN_TIMEOUT, self.flight.handshake(request)).await;
-        self.accept(reply.map_err(|silence| self.address.unreachable(&silence))?)?;
+        let mut answer =
+            self.accept(reply.map_err(|silence| self.address.unreachable(&silence))?)?;
+        if let Err(status) = answer.message().await {
+            return Err(self.explain(&status).context(format!(
+                "{} does not answer as a Flight SQL gateway",
+                self.address
+            )));
+        }
         // With a cookie the session carries on, and may have moved on from the options.
         if self.cookies.is_empty() {
             for statement in self.session_statements.clone() {

@@ -139,9 +139,12 @@ impl<'a> Output<'a> {
         Ok(())
     }
 
-    pub(crate) fn finish(mut self) -> Result<()> {
+    pub(crate) fn finish(mut self, may_be_followed: bool) -> Result<()> {
         match &mut self.encoder {
-            Encoder::Table(table) => table.write_page(&mut self.text),
+            Encoder::Table(table) => {
+                table.write_page(&mut self.text);
+                self.text.extend(may_be_followed.then_some('\n'));
+            }
             Encoder::Parquet(writer) => _ = writer.finish()?,
             Encoder::Csv | Encoder::Json => {}
         }

@@ -123,7 +123,7 @@ pub(crate) async fn show(
             while let Some(batch) = client.next_batch(&mut rows).await? {
                 output.write(&batch).await?;
             }
-            output.finish()?;
+            output.finish(counts == Counts::Told)?;
             progress::summary(rows.count.unwrap_or(bar.position()), bar.elapsed())
         }
     };

@@ -13,6 +13,9 @@ use super::notation::{self, DATE_FORMATS, Moment, Notation, Number};
 use super::text::{Cell, TextArgs, excerpt};
 use crate::sql_type::typed_field;
 
+/// A reading that fails early is tried on this many values, to tell an exception from a column of text.
+const MIN_TESTED: u64 = 20;
+
 /// A column as it will be sent.
 pub(super) struct Column {
     pub(super) field: Field,
@@ -48,6 +51,7 @@ impl std::fmt::Display for Example {
 /// One way to read the column, and the value that ruled it out.
 struct Reading<T> {
     findings: T,
+    tested: u64,
     accepted: u64,
     refuted_by: Option<Example>,
 }
@@ -56,6 +60,7 @@ impl<T> Reading<T> {
     fn new(findings: T) -> Self {
         Reading {
             findings,
+            tested: 0,
             accepted: 0,
             refuted_by: None,
         }
@@ -66,12 +71,19 @@ impl<T> Reading<T> {
     }
 
     fn test(&mut self, example: &impl Fn() -> Example, read: impl FnOnce(&mut T) -> Option<()>) {
-        if self.holds() {
+        if self.holds() || self.tested < MIN_TESTED {
+            self.tested += 1;
             match read(&mut self.findings) {
                 Some(()) => self.accepted += 1,
-                None => self.refuted_by = Some(example()),
+                None => _ = self.refuted_by.get_or_insert_with(example),
             }
         }
+    }
+
+    /// The value that ruled the reading out although most others fit it, with how many did.
+    fn exception(&self) -> Option<(u64, &Example)> {
+        Some((self.accepted, self.refuted_by.as_ref()?))
+            .filter(|_| 2 * self.accepted >= self.tested)
     }
 }
 
@@ -390,28 +402,17 @@ impl Profile {
         }
     }
 
-    /// The value that kept a column from being numbers, dates or booleans after others had been.
+    /// The value that kept a column of mostly numbers, dates or booleans from being one.
     fn exception(&self) -> Option<&Example> {
-        let numbers = self
-            .numbers
-            .iter()
-            .map(|reading| (reading.accepted, &reading.refuted_by));
-        let moments = self
-            .moments
-            .iter()
-            .map(|reading| (reading.accepted, &reading.refuted_by));
-        let readings = numbers
-            .chain(moments)
-            .chain([(self.booleans.accepted, &self.booleans.refuted_by)]);
-        readings
-            .filter(|(accepted, _)| *accepted > 0)
-            .max_by_key(|(accepted, _)| *accepted)?
-            .1
-            .as_ref()
+        let numbers = self.numbers.iter().filter_map(Reading::exception);
+        let moments = self.moments.iter().filter_map(Reading::exception);
+        let exceptions = numbers.chain(moments).chain(self.booleans.exception());
+        let are_codes = self.numbers.iter().any(Reading::holds);
+        Some(exceptions.max_by_key(|(accepted, _)| *accepted)?.1).filter(|_| !are_codes)
     }
 }
 
-/// The reading that lasted longest, so that an error names the value that is really out of place.
+/// The reading that fits most values, so that an error names the value that is really out of place.
 fn furthest<T>(readings: &[Reading<T>]) -> &T {
     &readings
         .iter()

@@ -223,6 +223,12 @@ fn ambiguous_files_are_refused_until_an_option_settles_them() {
             "a Int64: 1 | 3",
         ),
         (
+            "a,b\nx,1\nTotal,1\n",
+            "line 3 looks like",
+            &["--rows", "1"],
+            "a Utf8: x",
+        ),
+        (
             "1,Ada\n2,Al\n",
             "line 1 should name",
             &["--columns", "id,name"],

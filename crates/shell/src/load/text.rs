@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use std::io::{self, Read};
 use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use arrow::array::RecordBatch;
 use arrow::datatypes::{Schema, SchemaRef};
 use encoding_rs::Encoding;
@@ -22,6 +22,7 @@ use crate::{encoding, exit, progress};
 
 /// Twice the largest record that Aerospike can be set to hold, for hexadecimal, and twice again for escapes.
 pub(super) const MAX_ROW_BYTES: u64 = 32 << 20;
+const CHANGED: &str = "the file changed while it was being read";
 pub(super) const MAX_COLUMNS: usize = 10_000;
 pub(super) const NOT_UTF8: &str =
     "the text is not UTF-8; name its encoding, as in --encoding windows-1252";
@@ -35,6 +36,9 @@ pub(super) struct TextArgs {
     /// Lines to pass over before the header
     #[arg(long, value_name = "N", default_value_t = 0)]
     pub(super) skip_lines: u64,
+    /// Read only this many rows, leaving out totals or notes after them
+    #[arg(long, value_name = "N")]
+    pub(super) rows: Option<u64>,
     /// Names for the columns of a file that has no header
     #[arg(
         long,
@@ -94,6 +98,18 @@ pub(super) struct Row<'a> {
     pub(super) cells: Vec<(usize, Cell<'a>)>,
 }
 
+impl Row<'_> {
+    fn is_labelled_total(&self) -> bool {
+        let Some((_, Cell::Text(label))) = self.cells.first() else {
+            return false;
+        };
+        let label = label.trim().trim_end_matches(':');
+        ["total", "totals", "grand total", "sum"]
+            .iter()
+            .any(|word| label.eq_ignore_ascii_case(word))
+    }
+}
+
 pub(super) trait Rows: Send {
     fn next_row(&mut self) -> Result<Option<Row<'_>>>;
 
@@ -121,9 +137,12 @@ impl Survey {
         let bar = progress::checking(source.length);
         let mut reader = open(&source, &arguments, &bar)?;
         let mut profiles: Vec<Profile> = Vec::new();
-        let mut rows = 0;
-        while let Some(row) = reader.next_row()? {
+        let (mut rows, mut totals_line) = (0, None);
+        while Some(rows) != arguments.rows
+            && let Some(row) = reader.next_row()?
+        {
             rows += 1;
+            totals_line = row.is_labelled_total().then_some(row.line);
             for (position, cell) in row.cells {
                 profiles.resize_with(profiles.len().max(position + 1), || {
                     Profile::new(&arguments)
@@ -132,6 +151,12 @@ impl Survey {
                     .observe(row.line, cell)
                     .with_context(|| format!("line {}", row.line))?;
             }
+        }
+        if let (Some(line), None) = (totals_line, arguments.rows) {
+            bail!(
+                "line {line} looks like a row of totals; give --rows {} to leave it out, or --rows {rows} to load it",
+                rows - 1
+            );
         }
         profiles.resize_with(reader.names().len(), || Profile::new(&arguments));
         let named = reader
@@ -234,6 +259,7 @@ impl Survey {
                 .map(|column| Builder::new(&column.field, &column.notation))
                 .collect::<Result<_>>()?,
             numbers,
+            rows_left: self.rows,
         })
     }
 }
@@ -260,21 +286,19 @@ struct Batches {
     builders: Vec<Builder>,
     /// The builder for each position in the file.
     numbers: Vec<Option<usize>>,
+    rows_left: u64,
 }
 
 impl Batches {
     fn read(&mut self) -> Result<Option<RecordBatch>> {
         let (mut rows, mut bytes) = (0, 0);
-        while rows < BATCH_ROWS
-            && bytes < BATCH_BYTES
-            && let Some(row) = self.reader.next_row()?
-        {
+        while rows < BATCH_ROWS && bytes < BATCH_BYTES && self.rows_left > 0 {
+            let row = self.reader.next_row()?.context(CHANGED)?;
+            self.rows_left -= 1;
             let mut cells = vec![None; self.builders.len()];
             for (position, cell) in row.cells {
                 let number = self.numbers.get(position).copied().flatten();
-                cells[number
-                    .ok_or_else(|| anyhow!("the file changed while it was being read"))?] =
-                    Some(cell);
+                cells[number.context(CHANGED)?] = Some(cell);
                 bytes += cell.raw().len();
             }
             for ((builder, cell), field) in self

@@ -42,7 +42,7 @@ async fn save(format: Format, batch: &RecordBatch, path: &Path) -> Result<()> {
     let bar = ProgressBar::hidden();
     let mut output = Output::new(format, Destination::file(path)?, batch.schema_ref(), &bar)?;
     output.write(batch).await?;
-    output.finish()
+    output.finish(false)
 }
 
 async fn written(format: Format, batch: &RecordBatch) -> String {
