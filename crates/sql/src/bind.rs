@@ -4,6 +4,7 @@
 //! subqueries unchanged. The names that users see are kept beside the plan, in [`scope::Field`]s.
 
 mod call;
+mod decorrelate;
 mod expression;
 mod from;
 mod grouping;

@@ -68,7 +68,7 @@ impl Lambda {
 }
 
 /// The column that stands for a closure's parameter, or after those, for a capture.
-pub(crate) fn input_name(index: usize) -> String {
+fn input_name(index: usize) -> String {
     format!("${index}")
 }
 

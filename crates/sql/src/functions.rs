@@ -18,6 +18,7 @@ mod map;
 mod math;
 mod regexp;
 mod signature;
+mod sliding;
 mod string;
 mod url;
 mod window;
@@ -39,7 +40,7 @@ use crate::typed::Typed;
 use crate::types::Type;
 use crate::{Error, Result};
 pub(crate) use lookup::ordinals;
-pub use lambda::{any_match_body, any_match_equality};
+pub use lambda::{any_match_body};
 use signature::Signature;
 pub(crate) use signature::{Argument, resolve};
 

@@ -25,7 +25,7 @@ use arrow::datatypes::DataType;
 use datafusion::logical_expr::Expr;
 
 pub use error::{BoxError, Error, Result};
-pub use functions::{FunctionInfo, any_match_body, any_match_equality, functions};
+pub use functions::{FunctionInfo, any_match_body, functions};
 pub use json::json_path;
 pub use names::{find_name, same_ignoring_case};
 pub use plan::{Context, Planned, Relation, Resolver, SqlFunction, plan};

@@ -18,6 +18,8 @@ pub const MAX_TERMS: usize = 2_000_000;
 pub const MAX_PARAMETERS: usize = 200_000;
 /// Grouping sets in one GROUP BY.
 pub const MAX_GROUPING_SETS: usize = 2_048;
+/// Steps of one WITH RECURSIVE query. A step counts once for each batch of rows that it makes.
+pub const MAX_RECURSIVE_STEPS: usize = 10_000;
 /// Elements that `sequence` and `repeat` make, as in Trino.
 pub const MAX_GENERATED_ELEMENTS: usize = 10_000;
 /// Bytes in one value that a function enlarges.

@@ -207,6 +207,17 @@ impl<'a> Binder<'a> {
         if calls.is_empty() && groups.is_empty() {
             calls.push(count_udaf().call(vec![lit(1_i64)]).alias(self.new_column("count").name));
         }
+        // DataFusion can test against a subquery only in a projection or a filter.
+        let mut hoist = |expr: Expr| {
+            if !matches!(expr, Expr::InSubquery(_) | Expr::Exists(_) | Expr::ScalarSubquery(_)) {
+                return Ok(Transformed::no(expr));
+            }
+            let column = self.new_column("subquery");
+            computed.push(expr.alias(&column.name));
+            Ok(Transformed::yes(Expr::Column(column)))
+        };
+        let calls = calls.into_iter().map(|call| Ok(call.transform_down(&mut hoist)?.data)).collect::<Result<_>>()?;
+        let plan = self.decorrelate(plan, &mut computed)?;
         let plan = LogicalPlan::Aggregate(Aggregate::try_new(Arc::new(extend(plan, computed)?), groups, calls)?);
         let windows = collected.windows.iter().map(|(_, column)| column.clone());
         let available = plan.schema().columns().into_iter().chain(windows).collect();

@@ -1,14 +1,14 @@
 //! Joins.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
-use datafusion::common::{JoinConstraint, JoinType, NullEquality, TableReference};
+use datafusion::common::{JoinConstraint, JoinType, NullEquality};
 use datafusion::logical_expr::utils::conjunction;
-use datafusion::logical_expr::{Expr, Join, LogicalPlan, LogicalPlanBuilder, Operator, lit};
+use datafusion::logical_expr::{Expr, Join, LogicalPlan, Operator, lit};
 use datafusion::sql::sqlparser::ast::{self, Ident, JoinOperator, TableFactor, TableWithJoins};
 
 use super::scope::{Field, Frame, Rows, Visibility, extend, filter, find_field};
-use super::subquery::subquery;
 use super::{Binder, name_parts};
 use crate::Result;
 use crate::cast::coerce;
@@ -58,8 +58,7 @@ impl<'a> Binder<'a> {
         }
         let around = Frame::Columns(left.fields.clone());
         let mut alone = self.in_frame(around, |binder| binder.in_frame(Frame::Subquery, |binder| binder.relation(right)))?;
-        let correlated = subquery(alone.plan.clone());
-        let uses_left = correlated.outer_ref_columns.iter().any(|outer| {
+        let uses_left = alone.plan.all_out_ref_exprs().iter().any(|outer| {
             matches!(outer, Expr::OuterReferenceColumn(_, column) if left.plan.schema().has_column(column))
         });
         if !uses_left {
@@ -71,41 +70,22 @@ impl<'a> Binder<'a> {
             _ => return Err(unsupported!("this kind of join to an UNNEST or LATERAL that uses its left side")),
         };
         let is_unconditional = on.is_none_or(is_true);
-        let rows = if matches!(right, TableFactor::UNNEST { .. }) {
-            refuse(&[(kind == JoinType::Left && !is_unconditional, "LEFT JOIN UNNEST with a condition other than ON TRUE")])?;
-            self.joins.spend(1, "joins")?;
-            self.unnest(left, right, kind == JoinType::Left)?
-        } else if let Some(computed) = self.lateral_columns(&left, right)?.filter(|_| kind == JoinType::Inner || is_unconditional) {
-            computed
-        } else {
-            let alias = TableReference::bare(self.new_column("lateral").name);
-            alone.plan = LogicalPlanBuilder::new(LogicalPlan::Subquery(correlated)).alias(alias)?.build()?;
-            alone.fields.iter_mut().zip(alone.plan.schema().columns()).for_each(|(field, column)| field.column = column);
-            return self.join_rows(left, alone, kind, condition);
+        self.joins.spend(1, "joins")?;
+        let fields = [&left.fields[..], &alone.fields].concat();
+        let bind_on = |binder: &mut Self, fields: &[Field]| {
+            let on = on.filter(|_| !is_unconditional);
+            on.map(|on| binder.in_frame(Frame::Columns(fields.to_vec()), |binder| binder.filter_condition(on, "ON"))).transpose()
         };
-        let Some(on) = on.filter(|_| !is_unconditional) else { return Ok(rows) };
-        let predicate = self.in_frame(Frame::Columns(rows.fields.clone()), |binder| binder.filter_condition(on, "ON"))?;
-        Ok(Rows { plan: filter(rows.plan, predicate)?, fields: rows.fields })
-    }
-
-    /// `LATERAL (SELECT ...)` without FROM only adds columns.
-    fn lateral_columns(&mut self, left: &Rows, right: &'a TableFactor) -> Result<Option<Rows>> {
-        let TableFactor::Derived { subquery, alias, sample: None, .. } = right else { return Ok(None) };
-        let ast::Query { with: None, limit_clause: None, fetch: None, body, .. } = &**subquery else { return Ok(None) };
-        let ast::SetExpr::Select(select) = &**body else { return Ok(None) };
-        if !select.from.is_empty() || select.selection.is_some() || select.having.is_some() {
-            return Ok(None);
+        if matches!(right, TableFactor::UNNEST { .. }) && (kind == JoinType::Inner || is_unconditional) {
+            let Rows { plan, fields } = self.unnest(left, right, kind == JoinType::Left)?;
+            let plan = bind_on(self, &fields)?.into_iter().try_fold(plan, filter)?;
+            return Ok(Rows { plan, fields });
         }
-        let outputs = self.in_frame(Frame::Columns(left.fields.clone()), |binder| binder.select_list(&select.projection, &[]))?;
-        let (mut fields, mut computed) = (Vec::new(), Vec::new());
-        for (name, value) in outputs {
-            let column = self.new_column(name.as_deref().unwrap_or("column"));
-            computed.push(value.expr.alias(&column.name));
-            fields.push(Field::new(name, column, value.ty));
-        }
-        let mut rows = Rows { plan: extend(left.plan.clone(), computed)?, fields }.aliased(alias.as_ref())?;
-        rows.fields.splice(0..0, left.fields.iter().cloned());
-        Ok(Some(rows))
+        let on = bind_on(self, &fields)?;
+        let (plan, columns) = self.join_lateral(left.plan, &alone.plan, on, kind == JoinType::Left)?;
+        let renamed: HashMap<_, _> = alone.plan.schema().columns().into_iter().zip(columns).collect();
+        alone.fields.iter_mut().for_each(|field| field.column = renamed[&field.column].clone());
+        Ok(Rows { plan, fields: [left.fields, alone.fields].concat() })
     }
 
     fn join_rows(&mut self, left: Rows, right: Rows, kind: JoinType, condition: Condition<'a>) -> Result<Rows> {
@@ -142,11 +122,14 @@ impl<'a> Binder<'a> {
             predicates.push(self.in_frame(Frame::Columns(fields.clone()), |binder| binder.filter_condition(on, "ON"))?);
         }
         let predicate = conjunction(predicates).or_else(|| (kind != JoinType::Inner).then(|| lit(true)));
-        let (left, right) = (Arc::new(left.plan), Arc::new(right.plan));
-        let join = Join::try_new(left, right, Vec::new(), predicate, kind, JoinConstraint::On, NullEquality::NullEqualsNothing, false)?;
         merged.append(&mut fields);
-        Ok(Rows { plan: extend(LogicalPlan::Join(join), computed)?, fields: merged })
+        Ok(Rows { plan: extend(join_plans(left.plan, right.plan, kind, predicate)?, computed)?, fields: merged })
     }
+}
+
+pub(super) fn join_plans(left: LogicalPlan, right: LogicalPlan, kind: JoinType, on: Option<Expr>) -> Result<LogicalPlan> {
+    let (left, right) = (Arc::new(left), Arc::new(right));
+    Ok(LogicalPlan::Join(Join::try_new(left, right, Vec::new(), on, kind, JoinConstraint::On, NullEquality::NullEqualsNothing, false)?))
 }
 
 fn is_lateral(factor: &TableFactor) -> bool {

@@ -9,7 +9,7 @@ use datafusion::sql::sqlparser::ast::{
 
 use super::grouping::Collected;
 use super::query::Unsorted;
-use super::scope::{Field, Frame, Rows, Visibility, fields_in, filter, project};
+use super::scope::{Field, Frame, Rows, Visibility, fields_in, project};
 use super::window::add_windows;
 use super::{Binder, name_parts};
 use crate::Result;
@@ -29,7 +29,8 @@ impl<'a> Binder<'a> {
         let Rows { mut plan, fields } = self.from(&select.from)?;
         self.frames.push(Frame::Columns(fields.clone()));
         if let Some(predicate) = &select.selection {
-            plan = filter(plan, self.filter_condition(predicate, "WHERE")?)?;
+            let predicate = self.filter_condition(predicate, "WHERE")?;
+            plan = self.filter_with_subqueries(plan, predicate)?;
         }
 
         self.collected = Some(Collected::new(&select.named_window));
@@ -57,9 +58,11 @@ impl<'a> Binder<'a> {
         if let Some(having) = having {
             let uses_window = collected.windows.iter().any(|(_, column)| having.column_refs().contains(column));
             ensure!(!uses_window, "HAVING cannot use a window function");
-            plan = filter(plan, having)?;
+            plan = self.filter_with_subqueries(plan, having)?;
         }
         plan = add_windows(plan, collected.windows)?;
+        let values = outputs.iter_mut().map(|(_, value)| &mut value.expr);
+        plan = self.decorrelate(plan, values.chain(order.iter_mut().map(|key| &mut key.expr)))?;
 
         let mut unsorted = self.output_for_sorting(plan, outputs, order)?;
         if select.distinct == Some(Distinct::Distinct) {
@@ -70,7 +73,7 @@ impl<'a> Binder<'a> {
         Ok(unsorted)
     }
 
-    pub(super) fn select_list(&mut self, items: &'a [SelectItem], fields: &[Field]) -> Result<Vec<Output>> {
+    fn select_list(&mut self, items: &'a [SelectItem], fields: &[Field]) -> Result<Vec<Output>> {
         let mut outputs = Vec::new();
         for item in items {
             match item {
@@ -90,7 +93,7 @@ impl<'a> Binder<'a> {
                     if table.is_empty() {
                         outputs.extend(row_outputs(self.resolve(&qualifier)?, options)?);
                     } else {
-                        let visible = table.into_iter().filter(|field| field.visibility != Visibility::Hidden);
+                        let visible = table.into_iter().filter(|field| field.visibility == Visibility::Visible);
                         outputs.extend(self.wildcard(visible, options)?);
                     }
                 }
@@ -182,7 +185,7 @@ fn refuse_wildcard_options(options: &WildcardAdditionalOptions) -> Result<()> {
     refuse(&[(*options != WildcardAdditionalOptions::default(), "an option after *")])
 }
 
-pub(super) fn refuse_foreign_clauses(select: &ast::Select) -> Result<()> {
+fn refuse_foreign_clauses(select: &ast::Select) -> Result<()> {
     let ast::Select {
         optimizer_hints, distinct, select_modifiers, top, exclude, into, lateral_views, prewhere, connect_by,
         cluster_by, distribute_by, sort_by, qualify, value_table_mode, flavor,

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
+use arrow::datatypes::Field;
 use datafusion::common::Spans;
+use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::functions_aggregate::count::count_udaf;
 use datafusion::functions_aggregate::min_max::{max_udaf, min_udaf};
 use datafusion::logical_expr::expr::{Exists, InSubquery};
@@ -12,14 +14,13 @@ use datafusion::sql::sqlparser::ast;
 use super::Binder;
 use super::scope::{Frame, Rows, filter, project};
 use crate::Result;
-use crate::cast::coerce;
 use crate::closure::share;
 use crate::error::{ensure, unsupported};
 use crate::operators::{compare, equatable, row, row_values};
 use crate::typed::Typed;
 use crate::types::Type;
 
-pub(super) fn subquery(plan: LogicalPlan) -> Subquery {
+fn subquery(plan: LogicalPlan) -> Subquery {
     Subquery { outer_ref_columns: plan.all_out_ref_exprs(), subquery: Arc::new(plan), spans: Spans::new() }
 }
 
@@ -40,7 +41,7 @@ impl<'a> Binder<'a> {
     }
 
     fn single_column(&mut self, plan: LogicalPlan, value: Expr) -> Result<Subquery> {
-        let is_ready = value.try_as_col().is_some() && plan.schema().fields().len() == 1;
+        let is_ready = value.try_as_col().is_some() && matches!(plan, LogicalPlan::Projection(_)) && plan.schema().fields().len() == 1;
         Ok(subquery(if is_ready { plan } else { project(plan, vec![value.alias(self.new_column("value").name)])? }))
     }
 
@@ -83,7 +84,7 @@ impl<'a> Binder<'a> {
 
     /// Whether a row of `plan` equals `value` or, with `or_unknown`, might.
     fn row_in(&mut self, value: Typed, plan: LogicalPlan, member: Typed, or_unknown: bool) -> Result<Expr> {
-        let (values, members) = (row_values(outer(value)?)?, row_values(member)?);
+        let (values, members) = (self.as_outer(value)?, row_values(member)?);
         ensure!(values.len() == members.len(), "the subquery of IN must have {} columns", values.len());
         let mut all = lit(true);
         for (value, member) in values.into_iter().zip(members) {
@@ -121,23 +122,21 @@ impl<'a> Binder<'a> {
         share(facts, |facts| {
             let [value, least, most, rows, known] = [0, 1, 2, 3, 4].map(|index| facts[index].clone());
             let some = compare(operator, value.clone(), least)?.expr.or(compare(operator, value, most)?.expr);
-            let unknown = coerce(Typed::null(Type::Unknown)?, &Type::Boolean)?.expr;
+            let unknown = Typed::null(Type::Boolean)?.expr;
             let any = rows.expr.clone().gt(lit(0_i64)).and(some.or(known.expr.lt(rows.expr).and(unknown)));
             Ok(Typed::boolean(if is_all { !any } else { any }))
         })
     }
-}
 
-/// `value` as a subquery sees it.
-fn outer(value: Typed) -> Result<Typed> {
-    let fields = row_values(value)?.into_iter().map(|field| {
-        let column = match &field.expr {
-            Expr::Column(column) => column.clone(),
-            other if other.column_refs().is_empty() => return Ok(field),
-            _ => return Err(unsupported!("a row of anything but columns and constants before IN (SELECT ...)")),
+    /// The fields of `row` as a subquery sees them.
+    fn as_outer(&self, row: Typed) -> Result<Vec<Typed>> {
+        let fields = self.frames.iter().flat_map(|frame| if let Frame::Columns(fields) = frame { &fields[..] } else { &[] });
+        let outer = |expr: Expr| {
+            let Expr::Column(column) = expr else { return Ok(Transformed::no(expr)) };
+            let field = fields.clone().find(|field| field.column == column);
+            let ty = &field.ok_or_else(|| unsupported!("an aggregate in a row before IN (SELECT ...)"))?.ty;
+            Ok(Transformed::yes(Expr::OuterReferenceColumn(Arc::new(Field::new(&column.name, ty.to_arrow(), true)), column)))
         };
-        let stored = arrow::datatypes::Field::new(&column.name, field.ty.to_arrow(), true);
-        Ok(Typed::new(Expr::OuterReferenceColumn(Arc::new(stored), column), field.ty))
-    });
-    row(fields.collect::<Result<_>>()?)
+        row_values(row)?.into_iter().map(|value| Ok(Typed::new(value.expr.transform_up(outer)?.data, value.ty))).collect()
+    }
 }

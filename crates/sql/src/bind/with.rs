@@ -1,17 +1,22 @@
 //! WITH queries, which are planned anew wherever they are used, as in Trino.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
+use arrow::array::BooleanArray;
 use arrow::datatypes::{Field as ArrowField, Schema};
 use datafusion::catalog::cte_worktable::CteWorkTable;
 use datafusion::datasource::provider_as_source;
-use datafusion::logical_expr::LogicalPlanBuilder;
+use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder};
 use datafusion::sql::sqlparser::ast::{self, Ident, SetExpr, SetOperator, SetQuantifier};
 
 use super::Binder;
-use super::scope::{Frame, Rows};
-use crate::Result;
-use crate::error::{ensure, refuse};
+use super::scope::{Frame, Rows, filter};
+use crate::kernel::Kernel;
+use crate::limits::MAX_RECURSIVE_STEPS;
+use crate::types::Type;
+use crate::{Error, Result};
+use crate::error::{ensure, invalid, refuse, unsupported};
 use crate::names::{find_name, same_ignoring_case};
 
 pub(super) struct WithQuery<'a> {
@@ -62,14 +67,14 @@ impl<'a> Binder<'a> {
 
     fn recursive(&mut self, definition: &'a ast::Cte) -> Result<Rows> {
         let ast::Query { with: None, order_by: None, limit_clause: None, fetch: None, body, .. } = &*definition.query else {
-            return Err(crate::error::unsupported!("WITH, ORDER BY or LIMIT directly in a recursive query"));
+            return Err(unsupported!("WITH, ORDER BY or LIMIT directly in a recursive query"));
         };
         let SetExpr::SetOperation { op: SetOperator::Union, set_quantifier, left, right } = &**body else {
-            return Err(crate::error::invalid!("the recursive query {} must be a UNION", definition.alias.name));
+            return Err(invalid!("the recursive query {} must be a UNION", definition.alias.name));
         };
         let first = self.body(left)?.aliased(Some(&definition.alias))?;
         // A step often lengthens a string.
-        let widen = |ty: &crate::types::Type| ty.common(&crate::types::Type::VARCHAR).unwrap_or_else(|| ty.clone());
+        let widen = |ty: &Type| ty.common(&Type::VARCHAR).unwrap_or_else(|| ty.clone());
         let types: Vec<_> = first.fields.iter().map(|field| widen(&field.ty)).collect();
         let first = self.retyped(first, &types, None)?;
 
@@ -92,9 +97,21 @@ impl<'a> Binder<'a> {
         );
         let step = self.retyped(step, &types, Some(&first.fields))?;
         let is_distinct = *set_quantifier != SetQuantifier::All;
-        let plan = LogicalPlanBuilder::new(first.plan).to_recursive_query(name, step.plan, is_distinct)?.build()?;
+        let plan = LogicalPlanBuilder::new(first.plan).to_recursive_query(name, limit_steps(step.plan)?, is_distinct)?.build()?;
         Ok(Rows { plan, fields: first.fields })
     }
+}
+
+/// Ends a recursion that would go on for ever. Each step makes at least one batch, so those are counted.
+fn limit_steps(step: LogicalPlan) -> Result<LogicalPlan> {
+    let batches = AtomicUsize::new(0);
+    let counter = Kernel::batch("$recursion_limit", Type::Boolean, move |batch| {
+        if batches.fetch_add(1, Ordering::Relaxed) >= MAX_RECURSIVE_STEPS {
+            return Err(Error::TooLarge(format!("a recursive query has not ended after {MAX_RECURSIVE_STEPS} steps")));
+        }
+        Ok(Arc::new(BooleanArray::from(vec![true; batch.rows])))
+    });
+    filter(step, counter.volatile().call(Vec::new())?.expr)
 }
 
 fn refers_to_itself(definition: &ast::Cte) -> bool {

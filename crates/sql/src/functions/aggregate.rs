@@ -35,8 +35,9 @@ pub(super) fn register(registry: &mut Registry) {
     registry.aggregate("sum", "FLOAT -> FLOAT", |rows, call| in_doubles(rows, call, sum_udaf()));
     registry.aggregate("avg", "INT -> double | FLOAT -> FLOAT", |rows, call| in_doubles(rows, call, avg_udaf()));
     registry.aggregate("avg", "DECIMAL -> DECIMAL | INTERVAL -> INTERVAL", |rows, call| exact_total(rows, call, true));
-    registry.aggregate("geometric_mean", "double -> double", |rows, whole| {
-        call("exp", [rows.apply(avg_udaf(), vec![call("ln", whole.values)?], Type::Double)])
+    registry.aggregate("geometric_mean", "INT -> double | FLOAT -> FLOAT | DECIMAL -> double", |rows, whole| {
+        let logarithms = Call { values: vec![call("ln", whole.values)?], returns: Type::Double, ..whole };
+        cast(call("exp", [in_doubles(rows, logarithms, avg_udaf())?])?, &whole.returns)
     });
 
     // Negating twice keeps NaN, which sorts last, from being the maximum of anything but NaNs.
@@ -90,6 +91,7 @@ fn count(rows: &mut Aggregation, value: Option<Typed>) -> Typed {
 
 fn in_doubles(rows: &mut Aggregation, call: Call, function: Arc<AggregateUDF>) -> Result<Typed> {
     let values = call.values.into_iter().map(|value| coerce(value, &Type::Double)).collect::<Result<_>>()?;
+    let function = if rows.is_windowed() { super::sliding::sliding(function) } else { function };
     let result = rows.apply(function, values, Type::Double);
     // Writing the result anew also gives a NaN the sign that sorts last.
     Kernel::rows("$float", call.returns, Nulls::Propagate, |row| Ok(row[0].clone())).call(vec![result])

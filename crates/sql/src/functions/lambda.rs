@@ -8,12 +8,11 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray, BooleanArray};
 use arrow::buffer::OffsetBuffer;
 use arrow::compute::filter;
-use datafusion::common::ScalarValue;
-use datafusion::logical_expr::{BinaryExpr, Expr, Operator};
+use datafusion::logical_expr::Expr;
 
 use super::{Call, Registry, call};
 use crate::Result;
-use crate::closure::{Lambda, input_name};
+use crate::closure::Lambda;
 use crate::datum::Datum;
 use crate::error::ensure;
 use crate::kernel::{Kernel, Nulls};
@@ -72,7 +71,7 @@ fn keep(elements: &Elements, verdicts: ArrayRef, returns: &Type) -> Result<Array
 }
 
 /// `outcome` where some verdict is `sought`; otherwise NULL if any verdict is, or else the opposite.
-pub(super) fn matches(elements: &Elements, verdicts: &ArrayRef, sought: bool, outcome: bool) -> Result<ArrayRef> {
+fn matches(elements: &Elements, verdicts: &ArrayRef, sought: bool, outcome: bool) -> Result<ArrayRef> {
     let verdicts = verdicts.as_boolean();
     let decide = |(row, mut span): (usize, std::ops::Range<usize>)| {
         if span.clone().any(|index| verdicts.value(index) == sought && verdicts.is_valid(index)) {
@@ -126,19 +125,4 @@ fn sort_with_comparator(mut whole: Call) -> Result<Typed> {
 pub fn any_match_body(expr: &Expr) -> Option<(&Expr, &Expr)> {
     let (kernel, [array]) = Kernel::called(expr, "any_match")? else { return None };
     Some((array, kernel.bodies.first()?))
-}
-
-/// The array, the field and the constant of `any_match(array, x -> x.field = constant)`, or of the
-/// same without a field.
-pub fn any_match_equality(expr: &Expr) -> Option<(&Expr, Option<&str>, &ScalarValue)> {
-    let (kernel, [array]) = Kernel::called(expr, "any_match")? else { return None };
-    let Expr::BinaryExpr(BinaryExpr { left, op: Operator::Eq, right }) = kernel.bodies.first()? else { return None };
-    let (operand, constant) = right.as_literal().map(|constant| (left, constant)).or_else(|| Some((right, left.as_literal()?)))?;
-    let is_element = |expr: &Expr| expr.try_as_col().is_some_and(|column| column.name == input_name(0));
-    match &**operand {
-        Expr::ScalarFunction(access) if access.name() == "get_field" && is_element(&access.args[0]) => {
-            Some((array, Some(access.args.get(1)?.as_literal()?.try_as_str()??), constant))
-        }
-        other => is_element(other).then_some((array, None, constant)),
-    }
 }

@@ -64,6 +64,16 @@ pub(super) fn register(registry: &mut Registry) {
     });
     registry.strict("wilson_interval_lower", "bigint, bigint, double -> double", |row| wilson_bound(row, -1.0));
     registry.strict("wilson_interval_upper", "bigint, bigint, double -> double", |row| wilson_bound(row, 1.0));
+    registry.strict("normal_cdf", "double, double, double -> double", |row| {
+        ensure!(row[1].double() > 0.0, "normal_cdf needs a standard deviation above 0");
+        Ok(standard_normal_cdf((row[2].double() - row[0].double()) / row[1].double()).into())
+    });
+    registry.strict("inverse_normal_cdf", "double, double, double -> double", |row| {
+        let probability = row[2].double();
+        ensure!(row[1].double() > 0.0 && probability > 0.0 && probability < 1.0, "inverse_normal_cdf needs a standard deviation above 0, and a probability between 0 and 1");
+        let halve = |point: f64, step: i32| point + 2_f64.powi(-step) * f64::from(probability.total_cmp(&standard_normal_cdf(point)) as i8);
+        Ok((row[0].double() + row[1].double() * (-3..60).fold(0.0, halve)).into())
+    });
     registry.strict("from_base", "varchar, bigint -> bigint", |row| {
         let (text, radix) = (row[0].text(), radix(row)?);
         Ok(i64::from_str_radix(text, radix).map_err(|_| invalid!("'{}' is not a bigint in base {radix}", excerpt(text)))?.into())
@@ -142,6 +152,13 @@ fn equal_width_bucket<'a>(row: &'a Row<'a>) -> Result<Datum<'a>> {
         _ => (count as f64 * (number - lower) / (upper - lower) + 1.0) as i128,
     };
     Ok(Datum::Decimal(if first > last { count - bucket + 1 } else { bucket }))
+}
+
+/// By Marsaglia's series, whose terms all have one sign.
+fn standard_normal_cdf(point: f64) -> f64 {
+    let point = point.clamp(-9.0, 9.0);
+    let terms = (1..200).scan(point, |term, index| Some(std::mem::replace(term, *term * point * point / f64::from(2 * index + 1))));
+    (0.5 + terms.sum::<f64>() * (-point * point / 2.0).exp() / consts::TAU.sqrt()).clamp(0.0, 1.0)
 }
 
 fn wilson_bound(row: &Row, side: f64) -> Result<Datum<'static>> {

@@ -22,9 +22,10 @@ pub(super) fn parse(parser: &mut Parser) -> Result<Option<Expr>, ParserError> {
         (Token::Word(word), Token::LParen) if let Some(parse) = super::json_functions::parser_of(&word.value) => {
             return arguments(parser, parse).map(Some);
         }
-        (Token::Word(word), _) => word.keyword,
         (Token::Number(..), _) => return Ok(Some(Expr::Value(parser.parse_value()?))),
         (Token::SingleQuotedString(_), _) => return Ok(Some(Expr::value(string(parser)?))),
+        // As in `x < ALL (VALUES 1, 2)`, where sqlparser has taken the parenthesis.
+        (Token::Word(word), Token::LParen) if word.keyword == Keyword::VALUES => return Ok(Some(Expr::Subquery(parser.parse_query()?))),
         // Without parentheses, this would print as a comment.
         (Token::Minus, Token::Minus) => {
             parser.advance_token();
@@ -37,6 +38,7 @@ pub(super) fn parse(parser: &mut Parser) -> Result<Option<Expr>, ParserError> {
             parser.expect_token(&Token::RParen)?;
             return Ok(Some(Expr::Subquery(query)));
         }
+        (Token::Word(word), _) => word.keyword,
         _ => return Ok(None),
     };
     let parsed = match (keyword, &second.token) {

@@ -1,94 +1,135 @@
-//! Java's patterns, translated for the `regex` crate. What cannot mean the same there is refused.
+//! Java's patterns, translated for the `regex` crate, or for our own matcher where that cannot serve.
 
-use regex::{Captures, Regex};
+use std::cell::OnceCell;
 
+use regex::Regex;
+
+use super::backtrack::{Program, Slots};
 use crate::Result;
 use crate::error::{excerpt, invalid, unsupported};
 
 pub(super) struct Pattern {
-    regex: Regex,
-    /// Java's `$` also matches before a final line break. This variant, in which it consumes that
-    /// break, says rightly whether there is a match, but not where.
-    before_final_break: Option<Regex>,
+    translated: String,
+    regex: Option<Regex>,
+    program: OnceCell<Option<Program>>,
+    /// The name of each group, the whole match included.
+    pub names: Vec<Option<String>>,
+}
+
+/// One match.
+pub(super) struct Found<'t> {
+    text: &'t str,
+    slots: Slots,
+}
+
+impl<'t> Found<'t> {
+    pub(super) fn start(&self) -> usize {
+        self.slots[0].unwrap_or(0)
+    }
+
+    pub(super) fn end(&self) -> usize {
+        self.slots[1].unwrap_or(0)
+    }
+
+    pub(super) fn group(&self, number: usize) -> Option<&'t str> {
+        self.text.get(self.slots[number * 2]?..self.slots[number * 2 + 1]?)
+    }
 }
 
 impl Pattern {
     pub(super) fn compile(pattern: &str) -> Result<Self> {
-        let build = |translated: &str| {
-            Regex::new(translated).map_err(|error| {
-                let message = error.to_string();
-                let reason = message.lines().last().unwrap_or_default().trim_start_matches("error: ");
-                if reason.contains("unclosed") || reason.contains("unopened") {
-                    invalid!("'{}' is not a valid regular expression: {reason}", excerpt(pattern))
-                } else {
-                    unsupported!("the regular expression '{}' ({reason})", excerpt(pattern))
-                }
-            })
+        let (translated, is_possessive) = translate(pattern)?;
+        // The `regex` crate would read `a++` as `(?:a+)+`.
+        let (regex, reason) = match Regex::new(&translated) {
+            Ok(regex) => (Some(regex).filter(|_| !is_possessive), String::new()),
+            Err(error) => (None, error.to_string()),
         };
-        let (plain, lenient) = (translate(pattern, "$")?, translate(pattern, r"(?:$|\n\z)")?);
-        Ok(Self { regex: build(&plain)?, before_final_break: (plain != lenient).then(|| build(&lenient)).transpose()? })
-    }
-
-    pub(super) fn group_count(&self) -> usize {
-        self.regex.captures_len() - 1
-    }
-
-    pub(super) fn is_match(&self, text: &str) -> bool {
-        self.before_final_break.as_ref().unwrap_or(&self.regex).is_match(text)
-    }
-
-    /// The matches from the byte `from` on. As in Java, an empty one can directly follow another match.
-    pub(super) fn matches<'t>(&self, text: &'t str, from: usize) -> Result<impl Iterator<Item = Captures<'t>>> {
-        if let Some(lenient) = &self.before_final_break
-            && text.ends_with('\n')
-            && !lenient.find_iter(text).map(|found| found.range()).eq(self.regex.find_iter(text).map(|found| found.range()))
-        {
-            return Err(unsupported!("matching $ before a final line break, other than in regexp_like,"));
+        if reason.contains("unclosed") || reason.contains("unopened") {
+            return Err(invalid!("'{}' is not a valid regular expression: its brackets do not pair up", excerpt(pattern)));
         }
-        let mut next = Some(from);
-        Ok(std::iter::from_fn(move || {
-            let found = self.regex.captures_at(text, next?)?;
-            let end = found.get_match().end();
-            next = if found.get_match().is_empty() { text[end..].chars().next().map(|skipped| end + skipped.len_utf8()) } else { Some(end) };
-            Some(found)
-        }))
+        let mut compiled = Self { translated, regex, program: OnceCell::new(), names: Vec::new() };
+        compiled.names = match &compiled.regex {
+            Some(regex) => regex.capture_names().map(|name| name.map(str::to_owned)).collect(),
+            None => compiled.program()?.names.clone(),
+        };
+        Ok(compiled)
+    }
+
+    fn program(&self) -> Result<&Program> {
+        let program = self.program.get_or_init(|| Program::compile(&self.translated));
+        program.as_ref().ok_or_else(|| unsupported!("the regular expression '{}'", excerpt(&self.translated)))
+    }
+
+    /// Java's `$` also matches before a final line break.
+    fn regex_for(&self, text: &str) -> Option<&Regex> {
+        self.regex.as_ref().filter(|_| !(text.ends_with('\n') && self.translated.contains('$')))
+    }
+
+    pub(super) fn is_match(&self, text: &str) -> Result<bool> {
+        self.regex_for(text).map_or_else(|| Ok(self.find(text, 0)?.is_some()), |regex| Ok(regex.is_match(text)))
+    }
+
+    fn find<'t>(&self, text: &'t str, from: usize) -> Result<Option<Found<'t>>> {
+        let slots = match self.regex_for(text) {
+            Some(regex) => regex.captures_at(text, from).map(|found| {
+                found.iter().flat_map(|group| [group.map(|group| group.start()), group.map(|group| group.end())]).collect()
+            }),
+            None => self.program()?.find(text, from)?,
+        };
+        Ok(slots.map(|slots| Found { text, slots }))
+    }
+
+    /// The first `limit` matches from the byte `from` on. As in Java, an empty one can directly follow another.
+    pub(super) fn matches<'t>(&self, text: &'t str, mut from: usize, limit: usize) -> Result<Vec<Found<'t>>> {
+        let mut matches = Vec::new();
+        while matches.len() < limit
+            && from <= text.len()
+            && let Some(found) = self.find(text, from)?
+        {
+            let skipped = text[found.end()..].chars().next().map_or(1, char::len_utf8);
+            from = found.end() + if found.start() == found.end() { skipped } else { 0 };
+            matches.push(found);
+            crate::datum::check_size(matches.len() * self.names.len() * size_of::<Found>())?;
+        }
+        Ok(matches)
     }
 }
 
-/// `end` is what `$` becomes.
-fn translate(pattern: &str, end: &str) -> Result<String> {
-    let (mut out, mut rest, mut class_depth, mut after_quantifier) = (String::new(), pattern, 0_usize, false);
+/// The pattern in the `regex` crate's syntax, and whether it has a possessive quantifier.
+fn translate(pattern: &str) -> Result<(String, bool)> {
+    let (mut out, mut rest) = (String::new(), pattern);
+    let (mut class_depth, mut after_quantifier, mut is_possessive) = (0_usize, false, false);
     while let Some(character) = rest.chars().next() {
         rest = &rest[character.len_utf8()..];
-        let follows_quantifier = std::mem::take(&mut after_quantifier);
+        is_possessive |= std::mem::take(&mut after_quantifier) && character == '+';
         match character {
-            '\\' => rest = translate_escape(rest, end, &mut out),
+            '\\' => rest = translate_escape(rest, &mut out),
             '[' if class_depth > 0 && rest.starts_with(':') => return Err(unsupported!("a class such as [:alpha:], in place of \\p{{Alpha}},")),
             '[' => {
                 class_depth += 1;
-                out.push('[');
+                // A bracket that comes first in a class is one of its members.
+                let (opening, taken) = [("^]", r"[^\]"), ("]", r"[\]")].into_iter().find(|(start, _)| rest.starts_with(start)).map_or(("[", 0), |(start, opening)| (opening, start.len()));
+                out.push_str(opening);
+                rest = &rest[taken..];
             }
-            ']' if class_depth > 0 && !out.ends_with('[') && !out.ends_with("[^") || class_depth > 0 && out.ends_with("\\[") => {
+            ']' if class_depth > 0 => {
                 class_depth -= 1;
                 out.push(']');
             }
-            // Doubled, these are operators on sets in Rust.
-            '~' | '-' if class_depth > 0 && out.ends_with(character) => out.extend(['\\', character]),
-            _ if class_depth > 0 => out.push(character),
-            '+' if follows_quantifier => return Err(unsupported!("a possessive quantifier")),
-            '$' => out.push_str(end),
-            '{' if !rest.starts_with(|next: char| next.is_ascii_digit()) => out.push_str("\\{"),
+            // In Rust these are operators on sets when doubled, and `[\w-.]` is a range.
+            '~' | '-' if class_depth > 0 && (out.ends_with(character) || out.ends_with(']') && !out.ends_with(r"\]")) => out.extend(['\\', character]),
+            '{' if class_depth == 0 && !rest.starts_with(|next: char| next.is_ascii_digit()) => out.push_str("\\{"),
             _ => {
-                after_quantifier = matches!(character, '*' | '+' | '?' | '}');
+                after_quantifier = class_depth == 0 && matches!(character, '*' | '+' | '?' | '}');
                 out.push(character);
             }
         }
     }
-    Ok(out)
+    Ok((out, is_possessive))
 }
 
 /// Translates what follows a backslash, and returns the rest.
-fn translate_escape<'a>(escaped: &'a str, end: &str, out: &mut String) -> &'a str {
+fn translate_escape<'a>(escaped: &'a str, out: &mut String) -> &'a str {
     let mut characters = escaped.chars();
     let (first, rest) = (characters.next(), characters.as_str());
     match first {
@@ -117,7 +158,7 @@ fn translate_escape<'a>(escaped: &'a str, end: &str, out: &mut String) -> &'a st
         Some('W') => out.push_str("[^0-9A-Za-z_]"),
         Some('s') => out.push_str(r"[\t-\r\x20]"),
         Some('S') => out.push_str(r"[^\t-\r\x20]"),
-        Some('Z') => out.push_str(end),
+        Some('Z') => out.push('$'),
         Some('e') => out.push_str(r"\x1B"),
         Some(literal) if matches!(literal, '<' | '>') || !literal.is_ascii() => out.push(literal),
         _ => out.extend(['\\'].into_iter().chain(first)),
