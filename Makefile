@@ -8,12 +8,14 @@ PYTHON ?= python3
 VENV := $(AEROFLIGHT_CACHE)/venv
 PACKAGES := $(VENV)/requirements-dev.txt
 PYTEST := $(VENV)/bin/pytest
+SEAWEEDFS := $(AEROFLIGHT_CACHE)/seaweedfs
+WEED := $(or $(shell command -v weed),$(SEAWEEDFS)/bin/weed)
 
 # Cargo picks features from what it is asked to build, and a second choice compiles DataFusion
 # again. --workspace with --examples makes the same choice as `cargo test --workspace`.
 BUILD := cargo build --workspace --examples
 
-.PHONY: help run test lint format test-clients test-trino test-deploy dist bench binaries
+.PHONY: help run test lint format test-clients test-lake test-trino test-deploy dist bench binaries
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' Makefile
@@ -39,6 +41,9 @@ format: $(PACKAGES) ## Format the Rust and Python code
 test-clients: binaries $(PACKAGES) ## Test with the real JDBC, ADBC and Python clients
 	$(PYTEST) tests/clients $(ARGS)
 
+test-lake: binaries $(PACKAGES) $(WEED) ## Test external tables on a real S3 server, SeaweedFS
+	$(PYTEST) tests/lake $(ARGS)
+
 test-trino: $(PACKAGES) ## Build the Trino plugin and test it in a real Trino; needs JDK 25
 	$(BUILD) --bins
 	$(PYTEST) connectors/trino/tests $(ARGS)
@@ -61,3 +66,6 @@ $(PACKAGES): requirements-dev.txt
 	$(PYTHON) -m venv $(VENV)
 	$(VENV)/bin/pip install --quiet --requirement $<
 	cp $< $@
+
+$(SEAWEEDFS)/bin/weed:
+	micromamba create --yes --quiet --prefix $(SEAWEEDFS) --channel conda-forge seaweedfs

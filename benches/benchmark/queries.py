@@ -28,6 +28,10 @@ class Client:
             cursor.execute(sql)
             return cursor.fetch_arrow_table()
 
+    def update(self, sql: str) -> int:
+        with self.connection.cursor() as cursor:
+            return cursor.execute(sql).rowcount
+
     def ingest(self, table: str, data: pa.Table | pa.RecordBatchReader) -> int:
         if isinstance(data, pa.Table):
             # The driver sends each batch as one message, and refuses one above 16 MiB.

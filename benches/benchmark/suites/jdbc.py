@@ -78,7 +78,7 @@ def run(bench: Bench) -> Iterator[Result]:
                 yield result(drain.seconds)
 
                 rows = max(table.records // 10_000, 1) * 1000
-                client.fetch(Table("ours", "narrow", 0).create_statement)
+                client.update(Table("ours", "narrow", 0).create_statement)
                 inserts = [
                     partial(ours.insert, "ours", rows),
                     partial(theirs.insert, "theirs", rows),

@@ -10,7 +10,7 @@ from pyarrow import parquet
 from benchmark.bench import Bench, Server, Table, start_server
 from benchmark.queries import Client, against_drain, check_all, connect
 from benchmark.results import Result
-from benchmark.timing import Timing
+from benchmark.timing import Timing, expect, timed
 
 
 def run(bench: Bench) -> Iterator[Result]:
@@ -34,7 +34,8 @@ def export(server: Server, client: Client, table: Table) -> Timing:
     with tempfile.TemporaryDirectory(dir=server.folder) as scratch:
         folder = Path(scratch, "export")
         sql = f"CREATE TABLE exported {properties(folder)} AS SELECT * FROM {table.name}"
-        timing = client.answer(sql, [(table.records,)])()
+        rows, timing = timed(partial(client.update, sql))
+        expect(rows, table.records, "rows exported")
         check_all(table, parquet.read_table(folder, columns=["id"]))
-        client.fetch("DROP TABLE exported")
+        client.update("DROP TABLE exported")
     return timing

@@ -3,6 +3,8 @@
 import random
 from collections.abc import Iterator
 
+import aerospike
+
 from benchmark.bench import Bench, Table, start_server
 from benchmark.queries import Client, connect
 from benchmark.results import Result
@@ -17,7 +19,9 @@ def run(bench: Bench) -> Iterator[Result]:
         table = server.load("wide", bench.records * 2)
         size = table.records
         with server.cluster.client() as official:
-            official.index_integer_create(NAMESPACE, "wide", "c0", "wide_c0", {"timeout": 120_000})
+            official.index_single_value_create(
+                NAMESPACE, "wide", "c0", aerospike.INDEX_NUMERIC, "wide_c0", {"timeout": 120_000}
+            )
         with connect(server) as client:
             # c0 is ten times the id.
             count = client.answer("SELECT count(*) FROM wide", [(size,)])

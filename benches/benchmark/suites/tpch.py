@@ -66,7 +66,7 @@ def load(server: Server, client: Client, path: Path) -> Table:
     if name in KEYED_BY_FIRST_COLUMN:
         columns[0] += " PRIMARY KEY"
     server.enable_set_index(name)
-    client.fetch(f"CREATE TABLE {name} ({', '.join(columns)}) WITH (set = '{name}')")
+    client.update(f"CREATE TABLE {name} ({', '.join(columns)}) WITH (set = '{name}')")
     expect(client.ingest(name, data), data.num_rows, f"rows loaded into {name}")
     return Table(name, "tpch", data.num_rows)
 

@@ -47,7 +47,7 @@ def rust_client(table: Table, batch: int, concurrency: int) -> Timing:
 def load(table: Table, loader: Loader) -> tuple[Timing, float]:
     """Times a load through a new gateway, and gives its peak memory."""
     with start_server() as server, connect(server, *lake.options(server)) as client:
-        client.fetch(table.create_statement)
+        client.update(table.create_statement)
         rows, timing = timed(loader(server, client, table), client.gateway.pid)
         peak = client.peak_megabytes()
         expect(rows, table.records, "rows written")
@@ -67,5 +67,5 @@ def from_parquet(data: pa.Table, server: Server, client: Client, table: Table) -
     folder.mkdir()
     parquet.write_table(data, folder / "data.parquet")
     columns = ", ".join(f"{name} {kind}" for name, kind in table.columns.items())
-    client.fetch(f"CREATE TABLE source ({columns}) {lake.properties(folder)}")
-    return lambda: client.fetch(f"INSERT INTO {table.name} SELECT * FROM source")[0][0].as_py()
+    client.update(f"CREATE TABLE source ({columns}) {lake.properties(folder)}")
+    return partial(client.update, f"INSERT INTO {table.name} SELECT * FROM source")
