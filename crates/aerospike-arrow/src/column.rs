@@ -106,11 +106,12 @@ pub enum TimeFormat {
 }
 
 pub(crate) const NANOS_PER_SECOND: i64 = 1_000_000_000;
-pub(crate) const NANOS_PER_DAY: i64 = 86_400 * NANOS_PER_SECOND;
+/// Nanoseconds in one unit of a date.
+pub const NANOS_PER_DAY: i64 = 86_400 * NANOS_PER_SECOND;
 
 impl TimeFormat {
     /// Nanoseconds in one stored unit; `None` for text.
-    pub(crate) fn tick(self) -> Option<i64> {
+    pub fn tick(self) -> Option<i64> {
         match self {
             Self::EpochDays => Some(NANOS_PER_DAY),
             Self::EpochSeconds => Some(tick_of(TimeUnit::Second)),
@@ -123,7 +124,7 @@ impl TimeFormat {
 }
 
 /// Nanoseconds in one unit.
-pub(crate) fn tick_of(unit: TimeUnit) -> i64 {
+pub fn tick_of(unit: TimeUnit) -> i64 {
     match unit {
         TimeUnit::Second => NANOS_PER_SECOND,
         TimeUnit::Millisecond => 1_000_000,

@@ -19,7 +19,7 @@ use self::sampler::Sampler;
 pub(crate) use self::sampler::{BinObserver, merge_bins};
 use crate::column::is_bin_name;
 use crate::read::{Plan, Projection};
-use crate::{Cluster, Filter, PARTITIONS, Read, Result, SetInfo, SetName};
+use crate::{Cluster, Filter, PARTITIONS, RateLimit, Read, Result, SetInfo, SetName};
 
 /// A sample of a large set is drawn from this many ranges of partitions.
 const SAMPLE_RANGES: u16 = 16;
@@ -130,6 +130,18 @@ impl Cluster {
         spellings: &[String],
         time_limit: Duration,
     ) -> Result<BinSearch> {
+        self.find_bin_at_rate(set, spellings, time_limit, None)
+            .await
+    }
+
+    /// [`Self::find_bin`], under a rate limit.
+    pub async fn find_bin_at_rate(
+        &self,
+        set: &SetName,
+        spellings: &[String],
+        time_limit: Duration,
+        rate: Option<RateLimit>,
+    ) -> Result<BinSearch> {
         let spellings: Vec<_> = spellings.iter().filter(|name| is_bin_name(name)).collect();
         let Some(first) = spellings.first() else {
             return Ok(BinSearch::Absent);
@@ -138,6 +150,7 @@ impl Cluster {
         let searching = async {
             let info = self.set_info(set).await?;
             let mut read = Read::new(set.clone(), Vec::new());
+            read.records_per_second = rate;
             if info.records == 0 {
                 return Ok(());
             }

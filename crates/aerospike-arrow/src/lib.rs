@@ -22,14 +22,17 @@ pub use cluster::{
     Cluster, ClusterConfig, ClusterTls, IndexCollection, IndexDefinition, IndexInfo, IndexKeyType,
     Login, Metrics, NamespaceInfo, SetInfo,
 };
-pub use column::{Column, JSON, MARKER_BIN, MAX_BIN_NAME, Source, TimeFormat};
+pub use column::{
+    Column, JSON, MARKER_BIN, MAX_BIN_NAME, NANOS_PER_DAY, Source, TimeFormat, tick_of,
+};
 pub use encode::{check_writable, json_round_trips};
 pub use error::{Error, ErrorKind, Misfit, Result};
 pub use filter::{CompareOp, Filter, Literal, Operand, Predicate, Step};
 pub use infer::{BinSearch, Observed, Sample};
 pub use key::{Digest, Key, KeyRef, PARTITIONS, SetName, digest, partition_of};
 pub use read::{
-    Access, Drained, IndexValue, MisfitPolicy, RateLimit, Read, ReadStats, UnknownBins,
+    Access, Drained, IndexValue, MAX_INDEXED_BYTES, MisfitPolicy, RateLimit, Read, ReadStats,
+    UnknownBins,
 };
 pub use value::{MAX_DEPTH, ValueKind};
 pub use write::{Operation, Operations, Outcome, Rejection, Ttl, Write, Writer, Written};

@@ -6,10 +6,10 @@ mod lookup;
 mod outlet;
 mod plan;
 mod query;
+mod rate;
 mod scan;
 mod stats;
 
-use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -17,7 +17,6 @@ use std::time::SystemTime;
 use arrow::array::RecordBatch;
 use arrow::datatypes::{Schema, SchemaRef};
 use futures::stream::{BoxStream, StreamExt};
-use parking_lot::Mutex;
 use tokio_util::task::AbortOnDropHandle;
 
 pub use self::drain::Drained;
@@ -25,10 +24,11 @@ use self::lookup::Lookup;
 use self::outlet::Outlet;
 pub(crate) use self::outlet::Sink;
 pub(crate) use self::plan::{Plan, Projection};
+pub use self::query::MAX_INDEXED_BYTES;
+pub use self::rate::RateLimit;
 use self::scan::Scan;
 pub use self::stats::ReadStats;
 pub(crate) use self::stats::Tally;
-use crate::cluster::gate::Gate;
 use crate::decode::RecordDecoder;
 use crate::{Cluster, Column, Digest, Filter, IndexInfo, PARTITIONS, Result, SetName};
 
@@ -44,7 +44,6 @@ pub struct Read {
     /// The stream ends after this many rows, which are arbitrary ones.
     pub limit: Option<u64>,
     pub misfits: MisfitPolicy,
-    /// Applies to scans and index queries.
     pub records_per_second: Option<RateLimit>,
     /// The time that TTLs count from.
     pub now: SystemTime,
@@ -136,29 +135,6 @@ pub enum UnknownBins {
     Report,
     /// The read ends with a misfit.
     Fail,
-}
-
-/// A cap on the records a second that each node reads, over all the reads that share a clone of it.
-#[derive(Debug, Clone)]
-pub struct RateLimit {
-    records_per_second: u32,
-    /// The server caps each job, so the reads take turns to have one on a node.
-    turns: Arc<Mutex<HashMap<String, Arc<Gate>>>>,
-}
-
-impl RateLimit {
-    /// A cap of at least 1.
-    pub fn new(records_per_second: u32) -> Self {
-        Self {
-            records_per_second: records_per_second.max(1),
-            turns: Arc::default(),
-        }
-    }
-
-    fn gate(&self, node: &str) -> Arc<Gate> {
-        let mut turns = self.turns.lock();
-        Arc::clone(turns.entry(node.to_owned()).or_insert_with(|| Gate::new(1)))
-    }
 }
 
 impl Cluster {

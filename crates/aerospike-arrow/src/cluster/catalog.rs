@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::info::{Pairs, check_namespace};
+use super::partition_map::PartitionMap;
 use crate::{Cluster, Error, Result};
 
 /// A namespace, as all nodes together report it.
@@ -92,6 +93,27 @@ impl Cluster {
 
     /// A namespace's sets, by name. A set stays listed when its last record is gone.
     pub async fn sets(&self, namespace: &str) -> Result<Vec<SetInfo>> {
+        Ok(self.sets_and_witnesses(namespace).await?.0)
+    }
+
+    /// [`Self::sets`], failing unless every node answers, for a caller that relies on a set's absence.
+    pub async fn sets_of_every_node(&self, namespace: &str) -> Result<Vec<SetInfo>> {
+        let (sets, answered) = self.sets_and_witnesses(namespace).await?;
+        let topology = self.topology(false).await;
+        let is_whole = topology
+            .namespaces
+            .get(namespace)
+            .is_some_and(PartitionMap::is_whole);
+        if !is_whole || answered < topology.nodes.len() {
+            return Err(Error::Unavailable(format!(
+                "cannot tell which sets {namespace} has while a node does not answer; try again"
+            )));
+        }
+        Ok(sets)
+    }
+
+    /// The sets, and how many nodes answered.
+    async fn sets_and_witnesses(&self, namespace: &str) -> Result<(Vec<SetInfo>, usize)> {
         check_namespace(namespace)?;
         let commands = [
             format!("namespace/{namespace}"),
@@ -121,7 +143,7 @@ impl Cluster {
             bytes: set.bytes / copies,
             ..set
         };
-        Ok(sets.into_values().map(one_copy).collect())
+        Ok((sets.into_values().map(one_copy).collect(), answers.len()))
     }
 
     /// Whether the server is an edition that keeps tombstones, so that deletes can be durable.

@@ -12,6 +12,8 @@ use crate::PARTITIONS;
 pub(super) struct PartitionMap {
     /// For each rank of replica, master first: the owner of each partition.
     ranks: Vec<Vec<Option<u16>>>,
+    /// The nodes that answered, and were believed.
+    pub(super) members: Vec<u16>,
 }
 
 /// What one node says that it holds in one namespace.
@@ -81,11 +83,17 @@ impl PartitionMap {
                 }
             }
         }
-        Self { ranks }
+        let members = claims.iter().map(|claim| claim.node).collect();
+        Self { ranks, members }
     }
 
     pub(super) fn master(&self, partition: u16) -> Option<u16> {
         self.ranks.first()?[usize::from(partition)]
+    }
+
+    /// Whether every partition has a master.
+    pub(super) fn is_whole(&self) -> bool {
+        (0..PARTITIONS).all(|partition| self.master(partition).is_some())
     }
 
     /// The nodes that hold a partition, master first.

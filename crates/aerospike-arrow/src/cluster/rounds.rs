@@ -187,7 +187,15 @@ impl Route<'_> {
     ///
     /// If none is, the cluster has made an empty partition in its place, and reading that would end short.
     fn survival(&self, namespace: &str) -> impl Fn(u16) -> bool {
-        let is_here = |old: &Arc<Node>| self.now.nodes.iter().any(|node| node.name() == old.name());
+        let members = self
+            .now
+            .namespaces
+            .get(namespace)
+            .map_or(&[][..], |map| &map.members);
+        let members = members
+            .iter()
+            .map(|at| self.now.nodes[usize::from(*at)].name());
+        let is_here = |old: &Arc<Node>| members.clone().any(|name| name == old.name());
         let here: Vec<bool> = self.first.nodes.iter().map(is_here).collect();
         let map = self.first.namespaces.get(namespace);
         move |partition| {

@@ -32,7 +32,7 @@ impl Job {
     pub(super) async fn admit(node: &Arc<Node>, plan: &Plan) -> Result<Self> {
         let mut passes = Vec::new();
         if let Some(rate) = &plan.rate {
-            passes.push(rate.gate(node.name()).enter().await);
+            passes.push(rate.turn(node.name()).await);
         }
         passes.push(node.gates.scans.enter().await);
         Ok(Self {
@@ -114,14 +114,10 @@ impl Job {
         }
     }
 
-    /// Keeps the read's turn on the node until `records` are within its rate.
-    ///
-    /// The server never sleeps more than 10 ms for a record, so alone it would not go below 100 a second.
-    pub(super) async fn rest(mut self, plan: &Plan, records: u64) {
+    /// Gives up the job's places, charging its records to the rate limit.
+    pub(super) fn leave(mut self, plan: &Plan, records: u64) {
         if let Some(rate) = &plan.rate {
-            self.passes.truncate(1);
-            let due = Duration::from_secs(records) / rate.records_per_second;
-            tokio::time::sleep(due.saturating_sub(self.admitted.elapsed())).await;
+            rate.end_turn(self.passes.remove(0), self.admitted.elapsed(), records);
         }
     }
 

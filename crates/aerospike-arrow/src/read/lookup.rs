@@ -20,6 +20,8 @@ const FIRST_REQUEST: usize = 64;
 const ANSWER_BYTES: usize = 4 << 20;
 /// Under the 5,000 that older servers allow.
 const LARGEST_REQUEST: u64 = 4096;
+/// Under a rate limit, so that its records do not come in one burst.
+const REQUESTS_PER_SECOND: u32 = 10;
 
 pub(super) struct Lookup<S: Sink> {
     plan: Plan,
@@ -66,6 +68,11 @@ impl<S: Sink> Errand for Lookup<S> {
                 self.outlet.flush(&mut sink).await?;
             }
             self.outlet.await_demand().await?;
+            let mut turn = None;
+            if let Some(rate) = &self.plan.rate {
+                len = len.min(rate.records_per_second.div_ceil(REQUESTS_PER_SECOND) as usize);
+                turn = Some((rate, rate.turn(node.name()).await, Instant::now()));
+            }
             let digests: Vec<_> = queue.drain(..len.min(queue.len())).collect();
             let mut request = Request {
                 lookup: &self,
@@ -81,6 +88,9 @@ impl<S: Sink> Errand for Lookup<S> {
                 Ok(()) => cause = request.setback,
                 Err(error) if error.is_transient() => cause = Some(error),
                 Err(error) => return Err(error),
+            }
+            if let Some((rate, turn, start)) = turn {
+                rate.end_turn(turn, start.elapsed(), request.digests.len() as u64);
             }
             wanted = wanted.saturating_sub(request.records as u64);
             len = match request.bytes.checked_div(request.records) {

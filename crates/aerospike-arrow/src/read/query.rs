@@ -13,7 +13,7 @@ use crate::wire::{field, flag};
 use crate::{Error, IndexCollection, IndexInfo, IndexKeyType, IndexValue, Result, SetName};
 
 /// The server indexes no longer string or blob.
-const MAX_INDEXED_BYTES: usize = 2047;
+pub const MAX_INDEXED_BYTES: usize = 2047;
 
 /// One request's share of a plan.
 pub(super) struct Query<'a> {

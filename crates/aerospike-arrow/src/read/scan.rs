@@ -228,13 +228,19 @@ impl<S: Sink> Visit<'_, S> {
             Err(error) if !error.is_transient() => return Err(error),
             ending => ending,
         };
-        let closed = job.close(plan, self.scan.index()).await;
+        // Only a request that claims to be complete can be short for want of its index.
+        let index = self
+            .scan
+            .index()
+            .filter(|_| matches!(ending, Ok(Ending::Complete)));
+        let closed = job.close(plan, index).await;
+        job.leave(plan, self.received);
         self.progressed |= self.received > 0;
         let ending = match (ending, closed) {
             (Err(error), Err(later)) if later.is_transient() => return Err(error),
             (ending, closed) => closed.and(ending)?,
         };
-        job.rest(plan, self.received).await;
+
         let growth = match ending {
             Ending::Capped => return Ok(()),
             Ending::Paused => {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use aeroflight_testbed::sim::{Config, Fault, Record, Value};
-use aeroflight_testbed::{Options, Testbed};
+use aeroflight_testbed::{NAMESPACE, Options, Testbed};
 use aerospike_arrow::{
     Access, Cluster, ClusterConfig, Column, ErrorKind, IndexCollection, IndexDefinition,
     IndexValue, RateLimit, Read, Result,
@@ -203,6 +203,20 @@ async fn losing_the_only_copy_is_an_error() {
         finish(begun).await.unwrap_err().kind(),
         ErrorKind::Unavailable
     );
+}
+
+#[tokio::test]
+async fn a_set_is_not_called_absent_while_a_node_is_silent() {
+    let bed = small_frames();
+    let config = ClusterConfig {
+        connect_timeout: Duration::from_millis(500),
+        ..ClusterConfig::new(bed.seeds())
+    };
+    let cluster = Cluster::connect(config).await.unwrap();
+    assert_eq!(cluster.sets_of_every_node(NAMESPACE).await.unwrap(), []);
+    bed.pause(1);
+    let error = cluster.sets_of_every_node(NAMESPACE).await.unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Unavailable);
 }
 
 /// One-node clusters of each kind, for tests that count a node's jobs.

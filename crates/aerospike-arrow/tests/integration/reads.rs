@@ -253,21 +253,24 @@ async fn a_bin_outside_the_known_ones_is_reported_or_fails_the_read() {
 async fn reads_that_share_a_rate_limit_share_its_rate() {
     for (bed, cluster) in beds_with("reads_rate", numbered(1200)).await {
         let nodes = bed.addresses().len() as u32;
-        let limit = RateLimit::new(2400 / nodes);
-        let quarters = (0..4).map(|at| Read {
-            partitions: at * 1024..(at + 1) * 1024,
-            records_per_second: Some(limit.clone()),
-            ..read_n("reads_rate")
-        });
-        let start = std::time::Instant::now();
-        let parts =
-            futures::future::join_all(quarters.map(|read| read_integers(&cluster, read))).await;
-        assert_eq!(parts.concat().len(), 1200);
-        assert!(
-            start.elapsed() > Duration::from_millis(400),
-            "{bed}: {:?}",
-            start.elapsed()
-        );
+        for access in [Access::Scan, by_keys("reads_rate", 0..1200)] {
+            let limit = RateLimit::new(2400 / nodes);
+            let quarters = (0..4).map(|at| Read {
+                access: access.clone(),
+                partitions: at * 1024..(at + 1) * 1024,
+                records_per_second: Some(limit.clone()),
+                ..read_n("reads_rate")
+            });
+            let start = std::time::Instant::now();
+            let parts = quarters.map(|read| read_integers(&cluster, read));
+            assert_eq!(futures::future::join_all(parts).await.concat().len(), 1200);
+            // Half a second, less the last request, which is paid for afterwards.
+            assert!(
+                start.elapsed() > Duration::from_millis(380),
+                "{bed}: {:?}",
+                start.elapsed()
+            );
+        }
     }
 }
 
