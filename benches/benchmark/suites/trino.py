@@ -1,6 +1,7 @@
 """Queries in a warm Trino, which shares the machine with the gateway and the server."""
 
 from collections.abc import Iterator
+from contextlib import ExitStack
 from functools import partial
 
 from benchmark.bench import Bench, Server, Table, start_server
@@ -14,7 +15,7 @@ BY_DEFAULT = False
 
 # The collector and heap regions of Trino's own jvm.config.
 JVM = ["-Xms4g", "-Xmx4g", "-XX:+UseG1GC", "-XX:G1HeapRegionSize=32M", OPEN_NIO]
-WARM_UP_RUNS = 12
+WARM_UP_RUNS = 6
 
 
 def aggregate(trino: Trino, table: Table) -> Timing:
@@ -53,10 +54,13 @@ def measure(bench: Bench, server: Server, table: Table, trino: Trino) -> Iterato
 
 def run(bench: Bench) -> Iterator[Result]:
     build_plugin()
-    for shape, records in ("narrow", bench.records * 4), ("wide", bench.records * 2):
-        with start_server() as server:
-            table = server.load(shape, records)
-            with server.gateway() as gateway:
-                catalog = {"connector.name": "aeroflight", "aeroflight.url": gateway.url}
-                with start_trino({"aerospike": catalog}, jvm=JVM) as trino:
-                    yield from measure(bench, server, table, trino.using("aerospike", NAMESPACE))
+    with ExitStack() as stack:
+        loaded, catalogs = [], {}
+        for shape, records in ("narrow", bench.records * 4), ("wide", bench.records * 2):
+            server = stack.enter_context(start_server())
+            loaded.append((server, server.load(shape, records)))
+            url = stack.enter_context(server.gateway()).url
+            catalogs[shape] = {"connector.name": "aeroflight", "aeroflight.url": url}
+        trino = stack.enter_context(start_trino(catalogs, jvm=JVM))
+        for server, table in loaded:
+            yield from measure(bench, server, table, trino.using(table.shape, NAMESPACE))
