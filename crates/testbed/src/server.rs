@@ -127,8 +127,8 @@ impl Server {
                 node-id {id:x}
                 work-directory {folder}
                 proto-fd-max {connections}
-                migrate-threads 8
-                migrate-max-num-incoming 32
+                migrate-threads 16
+                migrate-max-num-incoming 64
             }}
             logging {{
                 console {{
@@ -169,7 +169,11 @@ impl Server {
             connect = interval * missed / 3,
             seeds = peers.iter().map(seed).collect::<String>(),
             first = namespace(NAMESPACE, &storage),
-            second = namespace(SECOND_NAMESPACE, &in_memory(0)),
+            second = if options.one_namespace {
+                String::new()
+            } else {
+                namespace(SECOND_NAMESPACE, &in_memory(0))
+            },
         )
     }
 

@@ -28,6 +28,8 @@ pub struct Options {
     pub memory: u64,
     /// Keeps [`NAMESPACE`] in a file.
     pub file_backed: bool,
+    /// Leaves out [`SECOND_NAMESPACE`], which halves the time that migrations take.
+    pub one_namespace: bool,
 }
 
 impl Default for Options {
@@ -37,6 +39,7 @@ impl Default for Options {
             nodes: 1,
             memory: 1 << 30,
             file_backed: false,
+            one_namespace: false,
         }
     }
 }
@@ -96,7 +99,8 @@ impl Testbed {
                 in_memory: !options.file_backed,
                 ..Namespace::new(NAMESPACE)
             };
-            let namespaces = vec![first, Namespace::new(SECOND_NAMESPACE)];
+            let second = (!options.one_namespace).then(|| Namespace::new(SECOND_NAMESPACE));
+            let namespaces = [first].into_iter().chain(second).collect();
             return Simulator::start(Config {
                 nodes: options.nodes,
                 namespaces,

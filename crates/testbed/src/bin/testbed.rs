@@ -35,6 +35,7 @@ fn main() -> io::Result<()> {
         nodes: nodes.into(),
         memory: memory.as_u64(),
         file_backed,
+        one_namespace: false,
     })?;
     println!("{}", testbed.seeds());
     io::copy(&mut io::stdin(), &mut io::sink()).map(drop)

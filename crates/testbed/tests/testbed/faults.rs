@@ -78,6 +78,7 @@ fn run_all(real: bool, default_runs: u64, records: i64) {
     let bed = Testbed::start(Options {
         real,
         nodes: NODES,
+        one_namespace: true,
         ..Options::default()
     })
     .unwrap();
