@@ -6,7 +6,6 @@ mod merge;
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, Fields, Schema, SchemaRef};
-use datafusion::physical_plan::metrics::Count;
 use foldhash::HashMap;
 use futures::{StreamExt, TryStreamExt, stream};
 use indexmap::IndexMap;
@@ -77,7 +76,7 @@ pub(crate) async fn schema(store: Arc<dyn Store>, layout: &Layout) -> Result<Sch
 }
 
 async fn parquet_columns(store: &dyn Store, files: Vec<Object>) -> Result<Fields> {
-    let read = |file| async move { Footer::read(store, &file, Count::new()).await };
+    let read = |file| async move { Footer::read(store, &file).await };
     let mut footers = stream::iter(files).map(read).buffered(CONCURRENT_REQUESTS);
     let mut columns = Fields::empty();
     while let Some(footer) = footers.try_next().await? {

@@ -17,9 +17,7 @@ use datafusion::physical_expr::projection::ProjectionExprs;
 use datafusion::physical_expr::{EquivalenceProperties, LexOrdering, Partitioning, PhysicalExpr};
 use datafusion::physical_plan::DisplayFormatType;
 use datafusion::physical_plan::filter_pushdown::{FilterPushdownPropagation, PushedDown};
-use datafusion::physical_plan::metrics::{
-    BaselineMetrics, Count, ExecutionPlanMetricsSet, MetricBuilder, RecordOutput,
-};
+use datafusion::physical_plan::metrics::{BaselineMetrics, ExecutionPlanMetricsSet, RecordOutput};
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use futures::stream::{self, BoxStream};
 use futures::{FutureExt, StreamExt, TryStreamExt};
@@ -71,7 +69,7 @@ impl Scan {
             .max_by_key(|object| object.size)
         {
             Some(largest) if layout.format == Format::Parquet => {
-                let footer = Footer::read(&*store, largest, Count::new()).await?;
+                let footer = Footer::read(&*store, largest).await?;
                 let rows = footer.rows() as f64 * stored_bytes / largest.size as f64;
                 (
                     rows,
@@ -104,7 +102,6 @@ impl Scan {
     async fn read(
         self: Arc<Self>,
         piece: Piece,
-        bytes_read: Count,
     ) -> Result<BoxStream<'static, Result<RecordBatch>>> {
         let (store, request) = (
             &*self.store,
@@ -112,9 +109,7 @@ impl Scan {
         );
         let open = async {
             match self.layout.format {
-                Format::Parquet => {
-                    parquet::read(store, &piece, request, &self.filters, bytes_read).await
-                }
+                Format::Parquet => parquet::read(store, &piece, request, &self.filters).await,
                 Format::Json => json::read(store, &piece.object, request).await,
                 Format::Csv => csv::read(store, &piece.object, &self.layout.csv, request).await,
             }
@@ -143,13 +138,9 @@ impl DataSource for Scan {
         _context: Arc<TaskContext>,
     ) -> PlanResult<SendableRecordBatchStream> {
         let baseline = BaselineMetrics::new(&self.metrics, partition);
-        let bytes_read = match self.layout.format {
-            Format::Parquet => MetricBuilder::new(&self.metrics).counter("bytes_read", partition),
-            _ => Count::new(),
-        };
         let scan = Arc::new(self.clone());
         let batches = stream::iter(self.groups[partition].clone())
-            .map(move |piece| Arc::clone(&scan).read(piece, bytes_read.clone()))
+            .map(move |piece| Arc::clone(&scan).read(piece))
             .buffered(OPEN_FILES)
             .try_flatten()
             .map_ok(move |batch| batch.record_output(&baseline))
@@ -168,7 +159,7 @@ impl DataSource for Scan {
             .map(|field| field.name())
             .join(", ");
         let mut facts = vec![
-            format!("location={}", self.layout.location),
+            format!("Read files: location={}", self.layout.location),
             format!("format={}", self.layout.format.name()),
             format!("files={}", self.files),
             format!("columns=[{columns}]"),

@@ -206,6 +206,9 @@ impl FileEncoder {
     /// Ends the row group in progress.
     pub(super) fn flush(&mut self) -> Result<()> {
         if let Body::Parquet(writer) = &mut self.body {
+            // Growing by doubling would hold the row group three times over.
+            let bytes = writer.memory_size();
+            writer.inner_mut().reserve(bytes);
             writer.flush()?;
         }
         Ok(())

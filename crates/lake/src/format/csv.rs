@@ -105,6 +105,10 @@ fn push(
                 FailedPrecondition,
                 "{error}. If its comma is a decimal mark, set csv_decimal_separator = ','"
             ),
+            false if !text.contains(|c: char| c.is_ascii_digit()) => error!(
+                FailedPrecondition,
+                "{error}. If it means NULL, set null_format"
+            ),
             false => error,
         })
 }

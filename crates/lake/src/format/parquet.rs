@@ -14,7 +14,6 @@ use datafusion::datasource::physical_plan::{
     FileScanConfigBuilder, FileSource, FileStreamBuilder, ParquetSource,
 };
 use datafusion::physical_expr::PhysicalExpr;
-use datafusion::physical_plan::metrics::Count;
 use futures::stream::{BoxStream, StreamExt};
 use itertools::Itertools;
 use object_store::memory::InMemory;
@@ -32,9 +31,8 @@ pub(crate) async fn read(
     piece: &Piece,
     request: Request,
     filters: &[Arc<dyn PhysicalExpr>],
-    bytes_read: Count,
 ) -> Result<BoxStream<'static, Result<RecordBatch>>> {
-    let footer = Arc::new(Footer::read(store, &piece.object, bytes_read).await?);
+    let footer = Arc::new(Footer::read(store, &piece.object).await?);
     let schema = footer.schema(&request.wanted_fields())?;
     let positions =
         Names::of(&request.stored).positions(schema.fields().iter().map(|field| field.name()));

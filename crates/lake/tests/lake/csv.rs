@@ -28,6 +28,11 @@ async fn files_as_spreadsheets_save_them_give_the_same_rows() {
         &clean.replace('\n', "\r"),
         &clean.replace('\n', ",,\n,,,,,\n\n"),
         &clean.replace("\n2", "\nid,name,price,day\n2"),
+        &clean
+            .replace(",1.5,", ", 1.5, ")
+            .replace(",name,price,day", ", name, price, day")
+            .replace("2,,,", "2, , , "),
+        "id,name,price,day\n\"1\",\"Zoë, \"\"Z\"\"\",\"1.5\",\"2024-01-31\"\n\"2\",\"\",\"\",\"\"\n",
         semicolons,
         &format!("sep=;\r\n{semicolons}"),
         &semicolons.replace(';', "\t"),
@@ -133,6 +138,23 @@ async fn what_is_ambiguous_gets_a_message() {
     ] {
         assert_fails(read(content, "", columns).await, FailedPrecondition, &words);
     }
+}
+
+#[tokio::test]
+async fn other_numbers_in_the_file_tell_what_a_point_means() {
+    assert_eq!(
+        read("a;b\n0.5;1.234\n", "", "b double").await.unwrap(),
+        ["1.234"]
+    );
+    assert_eq!(
+        read("a\tb\nx\t1.234\n", "", "b double").await.unwrap(),
+        ["1.234"]
+    );
+    assert_fails(
+        read("a\tb\n0,5\t1.234\n", "", "b double").await,
+        FailedPrecondition,
+        &["csv_decimal_separator"],
+    );
 }
 
 #[tokio::test]

@@ -31,13 +31,13 @@ impl Site {
         writer.into_inner().unwrap()
     }
 
-    async fn bytes_read(&self, sql: &str) -> usize {
+    /// How many rows came out of the files.
+    async fn rows_read(&self, sql: &str) -> usize {
         fn total(plan: &Arc<dyn ExecutionPlan>) -> usize {
-            let own = plan
-                .metrics()
-                .and_then(|metrics| metrics.sum_by_name("bytes_read"))
-                .map_or(0, |bytes| bytes.as_usize());
-            own + plan.children().into_iter().map(total).sum::<usize>()
+            match plan.metrics().filter(|_| plan.name() == "DataSourceExec") {
+                Some(metrics) => metrics.output_rows().unwrap(),
+                None => plan.children().into_iter().map(total).sum(),
+            }
         }
         let plan = self
             .context
@@ -150,7 +150,7 @@ async fn statistics_skip_row_groups_whatever_the_names_and_widths() {
         site.query("SELECT count(*), sum(id) FROM t").await.unwrap(),
         ["20000|199990000"]
     );
-    let everything = site.bytes_read("SELECT * FROM t").await;
+    assert_eq!(site.rows_read("SELECT * FROM t").await, 20_000);
 
     for filter in [
         "WHERE id = 7777",
@@ -159,8 +159,7 @@ async fn statistics_skip_row_groups_whatever_the_names_and_widths() {
     ] {
         let sql = format!("SELECT x, length(pad) FROM t {filter}");
         assert_eq!(site.query(&sql).await.unwrap(), ["7777.0|32"]);
-        let read = site.bytes_read(&sql).await;
-        assert!(read * 3 < everything, "{filter}: {read} of {everything}");
+        assert_eq!(site.rows_read(&sql).await, 1000, "{filter}");
     }
 }
 

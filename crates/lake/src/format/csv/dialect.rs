@@ -17,15 +17,27 @@ pub(super) fn is_blank(cell: &Cell) -> bool {
     cell.as_deref().is_none_or(|text| text.trim().is_empty())
 }
 
+/// One of the records at the top of a file.
+pub(super) struct Record<'a> {
+    pub cells: Vec<Cell<'a>>,
+    pub text: &'a str,
+    pub start: usize,
+    pub end: usize,
+}
+
 /// The marks are all ASCII.
 #[derive(Debug, Clone)]
 pub(crate) struct Dialect {
     pub separator: char,
     quote: char,
     escape: char,
-    /// None where the separator suggests a decimal comma, but nobody has said.
+    /// None where the file suggests a decimal comma, but nobody has said.
     decimal_separator: Option<char>,
     null: String,
+    /// Whether a space follows each separator.
+    skips_padding: bool,
+    /// Whether everything is in quotes, so that `""` is how NULL looks.
+    quotes_nulls: bool,
 }
 
 impl Dialect {
@@ -36,19 +48,47 @@ impl Dialect {
             separator,
             quote,
             escape: options.escape.unwrap_or(quote),
-            decimal_separator: options
-                .decimal_separator
-                .or((separator != ';').then_some('.')),
+            decimal_separator: options.decimal_separator.or(Some('.')),
+            skips_padding: false,
+            quotes_nulls: false,
             null: options.null_format.clone().unwrap_or_default(),
         }
     }
 
-    /// For files whose numbers are known to have a point unless the table says otherwise.
-    pub(super) fn with_known_numbers(self) -> Self {
-        Self {
-            decimal_separator: self.decimal_separator.or(Some('.')),
-            ..self
+    /// Takes on the habits of the program that saved a file, from the top of that file.
+    pub(super) fn learn(&mut self, options: &CsvOptions, header: Option<&Record>, rows: &[Record]) {
+        let cells = || {
+            rows.iter()
+                .flat_map(|row| &row.cells)
+                .flatten()
+                .map(|cell| cell.trim())
+        };
+        let has_decimal = |mark: char| {
+            let mut marked = cells()
+                .filter(|cell| cell.contains(mark))
+                .map(|cell| cell.replace(mark, "."));
+            marked.any(|cell| Number::parse(&cell).is_some_and(|number| !may_be_thousands(&number)))
+        };
+        let may_have_decimal_commas = match self.separator {
+            ',' => false,
+            ';' => has_decimal(',') || !has_decimal('.'),
+            _ => has_decimal(','),
+        };
+        if may_have_decimal_commas {
+            self.decimal_separator = options.decimal_separator;
         }
+        let is_padded = |cell: &Cell| cell.as_deref().is_some_and(|name| name.starts_with(' '));
+        self.skips_padding = header.is_some_and(|header| {
+            header.cells.len() > 1 && header.cells[1..].iter().all(is_padded)
+        });
+        let between = String::from_iter([self.quote, self.separator, self.quote]);
+        let is_all_quoted = |row: &Record| {
+            row.text.starts_with(self.quote)
+                && row.text.matches(&between).count() + 1 >= row.cells.len()
+        };
+        // Quotes around text alone are no such sign: those programs leave NULL bare.
+        self.quotes_nulls =
+            rows.iter().all(is_all_quoted) && cells().any(|cell| Number::parse(cell).is_some());
     }
 
     /// The first record and its length, line break included. None if it goes on past the text.
@@ -67,9 +107,13 @@ impl Dialect {
                     }
                     return Ok(None);
                 };
-                cells.push(Some(content));
+                let is_null = self.quotes_nulls && (content.is_empty() || content == self.null);
+                cells.push((!is_null).then_some(content));
                 text = after.trim_start_matches(padding);
             } else {
+                if self.skips_padding {
+                    text = text.trim_start_matches(padding);
+                }
                 let end = memchr::memchr3(self.separator as u8, b'\n', b'\r', text.as_bytes());
                 let (content, after) = text.split_at(end.unwrap_or(text.len()));
                 cells.push((!content.is_empty() && content != self.null).then_some(content.into()));
@@ -132,7 +176,7 @@ impl Dialect {
             Some(',') => Ok(text.replace(',', ".").into()),
             None if Number::parse(text).is_some_and(|number| may_be_thousands(&number)) => bail!(
                 FailedPrecondition,
-                "the point in {} may mark decimals or thousands in a file with semicolons. Set csv_decimal_separator",
+                "the point in {} may mark decimals or thousands in a file like this one. Set csv_decimal_separator",
                 excerpt(text)
             ),
             _ => Ok(text.into()),

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use arrow::datatypes::{Field, FieldRef, Fields};
 use itertools::Itertools;
 
-use super::dialect::{Cell, Dialect, is_blank};
+use super::dialect::{Cell, Dialect, Record, is_blank};
 use crate::error::{Result, bail, error, excerpt};
 use crate::format::text::{Fault, Rest};
 use crate::infer::Kinds;
@@ -30,12 +30,6 @@ pub(super) struct Header {
 struct Reading<'a> {
     dialect: Dialect,
     records: Vec<Record<'a>>,
-}
-
-struct Record<'a> {
-    cells: Vec<Cell<'a>>,
-    start: usize,
-    end: usize,
 }
 
 impl Header {
@@ -81,8 +75,13 @@ impl Header {
             (_, header_lines) => Self::by_position(&readings, columns, header_lines, is_exported),
         }
         .map_err(at_start)?;
-        if is_exported {
-            header.dialect = header.dialect.with_known_numbers();
+        let chosen = readings
+            .iter()
+            .find(|reading| reading.dialect.separator == header.dialect.separator);
+        if let Some(Reading { records, .. }) = chosen.filter(|_| !is_exported) {
+            let (above, rows) =
+                records.split_at(records.partition_point(|record| record.end <= length));
+            header.dialect.learn(options, above.last(), rows);
         }
         Ok(Some((header, length)))
     }
@@ -234,6 +233,7 @@ impl<'a> Reading<'a> {
                     if keeps_blank_rows || !cells.iter().all(is_blank) {
                         records.push(Record {
                             cells,
+                            text: &rest.text[start..start + length],
                             start,
                             end: start + length,
                         });

@@ -7,7 +7,7 @@ use arrow::datatypes::{DataType, Field, Fields, Schema, SchemaRef, TimeUnit};
 use bytes::Bytes;
 use datafusion::datasource::listing::PartitionedFile;
 use datafusion::datasource::physical_plan::ParquetFileReaderFactory;
-use datafusion::physical_plan::metrics::{Count, ExecutionPlanMetricsSet};
+use datafusion::physical_plan::metrics::ExecutionPlanMetricsSet;
 use futures::future::{BoxFuture, FutureExt, ready};
 use parquet::arrow::arrow_reader::ArrowReaderOptions;
 use parquet::arrow::async_reader::AsyncFileReader;
@@ -35,21 +35,15 @@ struct File {
     url: Arc<str>,
     size: u64,
     content: Arc<dyn Content>,
-    bytes_read: Count,
 }
 
 impl Footer {
-    pub(crate) async fn read(
-        store: &dyn Store,
-        object: &Object,
-        bytes_read: Count,
-    ) -> Result<Self> {
+    pub(crate) async fn read(store: &dyn Store, object: &Object) -> Result<Self> {
         let url = store.location().url_of(&object.path).into();
         let file = File {
             url,
             size: object.size,
             content: store.open(object).await?,
-            bytes_read,
         };
         let reader = ParquetMetaDataReader::new().with_prefetch_hint(Some(FOOTER_GUESS_BYTES));
         match reader.load_and_finish(&file, object.size).await {
@@ -150,7 +144,6 @@ impl File {
         if range.is_empty() {
             return Ok(Bytes::new());
         }
-        self.bytes_read.add((range.end - range.start) as usize);
         self.content
             .read(range)
             .await
