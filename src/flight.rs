@@ -2,6 +2,7 @@
 
 mod actions;
 mod bindings;
+mod budget;
 mod caller;
 mod command;
 mod download;
@@ -23,6 +24,7 @@ use bytes::Bytes;
 use prometheus_client::registry::Registry;
 
 use self::bindings::Bindings;
+use self::budget::Budget;
 use self::download::Cancelled;
 pub(crate) use self::lanes::{Lane, Lanes};
 use self::metrics::Metrics;
@@ -54,6 +56,7 @@ pub(crate) struct Gateway {
     allows_writes: bool,
     sessions: Sessions,
     bindings: Bindings,
+    uploads: Budget,
     cancelled: Cancelled,
     metrics: Metrics,
 }
@@ -67,7 +70,7 @@ impl Gateway {
         allows_writes: bool,
     ) -> Self {
         let sessions = Sessions::new(settings.session_timeout);
-        let (bindings, cancelled, metrics) = Default::default();
+        let (bindings, uploads, cancelled, metrics) = Default::default();
         Self {
             engine,
             auth,
@@ -76,6 +79,7 @@ impl Gateway {
             allows_writes,
             sessions,
             bindings,
+            uploads,
             cancelled,
             metrics,
         }

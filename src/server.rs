@@ -1,5 +1,6 @@
 //! Wires the engine, logins, the Flight service and monitoring to sockets, and drains them.
 
+mod connection;
 mod listener;
 mod monitor;
 mod signals;

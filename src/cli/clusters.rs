@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use aeroflight_engine::{CatalogSettings, Engine, EngineSettings};
+use aeroflight_engine::{CatalogSettings, Engine, EngineSettings, S3Settings};
 use anyhow::{Context, Result};
 use bytesize::ByteSize;
 use clap::builder::BoolishValueParser;
@@ -132,6 +132,23 @@ pub(super) struct Limits {
     )]
     external_location: Vec<String>,
 
+    /// An S3-compatible server to use in place of AWS; overrides AWS_ENDPOINT_URL
+    #[arg(
+        long,
+        env = "AEROFLIGHT_S3_ENDPOINT",
+        value_name = "URL",
+        hide_env_values = true
+    )]
+    s3_endpoint: Option<String>,
+
+    /// The S3 region; overrides AWS_REGION
+    #[arg(long, env = "AEROFLIGHT_S3_REGION", value_name = "NAME")]
+    s3_region: Option<String>,
+
+    /// Ask the EC2 instance metadata service for S3 credentials when no AWS variable gives any
+    #[arg(long, env = "AEROFLIGHT_S3_INSTANCE_CREDENTIALS", value_parser = BoolishValueParser::new())]
+    s3_instance_credentials: bool,
+
     /// Stop any statement that runs for longer [default: none]
     #[arg(long, env = "AEROFLIGHT_STATEMENT_TIMEOUT", value_name = "TIME", value_parser = crate::duration::parse)]
     statement_timeout: Option<Duration>,
@@ -158,6 +175,12 @@ impl Limits {
             memory_limit: self.memory_limit,
             spill_dir: self.spill_dir.clone(),
             external_locations: locations.filter(|location| !location.is_empty()).collect(),
+            s3: S3Settings {
+                endpoint: self.s3_endpoint.clone(),
+                region: self.s3_region.clone(),
+                instance_credentials: self.s3_instance_credentials,
+                ..S3Settings::default()
+            },
             statement_timeout: self.statement_timeout,
             replicas: self.replicas.get(),
             ..EngineSettings::default()

@@ -35,8 +35,14 @@ impl Logging {
         let level = self.log_level.unwrap_or(default);
         // Below warnings, libraries log the headers and plans that pass through them, secrets included.
         let libraries = level.min(LevelFilter::WARN);
+        // The Aerospike client logs each failed attempt, which our own errors sum up.
+        let client = if level >= LevelFilter::DEBUG {
+            libraries
+        } else {
+            LevelFilter::OFF
+        };
         let filter = EnvFilter::new(format!(
-            "{libraries},aeroflight={level},aerospike_arrow={level},audit={level}"
+            "{libraries},aerospike_core={client},aeroflight={level},aerospike_arrow={level},audit={level}"
         ));
         let logger = tracing_subscriber::fmt()
             .with_env_filter(filter)

@@ -4,6 +4,7 @@
 //! would mean other tables. So a session that is dropped leaves a small marker, and its next use fails.
 
 use std::collections::{BTreeMap, HashMap};
+use std::hash::{BuildHasher, RandomState};
 use std::time::{Duration, Instant};
 
 use aeroflight_engine::Session;
@@ -16,6 +17,8 @@ use crate::proto::SessionNote;
 
 const MAX_SESSIONS: usize = 50_000;
 const MAX_STATE_BYTES: usize = 64 << 20;
+/// About 17 MiB.
+const MARKERS_PER_GENERATION: usize = 900_000;
 /// Up to this size a client carries its session too, so that it outlives us and suits any replica.
 const MAX_CARRIED_BYTES: usize = 1024;
 
@@ -76,15 +79,17 @@ pub(super) struct Sessions {
     store: Mutex<Store>,
 }
 
+type Key = (Option<String>, Box<[u8]>);
+
 #[derive(Default)]
 struct Store {
-    entries: HashMap<(Option<String>, Box<[u8]>), Entry>,
+    entries: HashMap<Key, Entry>,
     state_bytes: usize,
+    dropped: Markers,
 }
 
 struct Entry {
     revision: u64,
-    /// Empty once dropped.
     state: Bytes,
     last_used: Instant,
 }
@@ -103,16 +108,19 @@ impl Sessions {
         user: Option<&str>,
         note: &SessionNote,
     ) -> Result<Option<State>, Lost> {
-        let (mut revision, mut state) = (note.revision, note.state.clone());
-        if let Some(entry) = self.store.lock().entries.get_mut(&key(user, note)) {
-            let is_live = !entry.state.is_empty() && entry.last_used.elapsed() < self.timeout;
-            if is_live && entry.revision >= revision {
+        let (key, mut store) = (key(user, note), self.store.lock());
+        let revision = store.revision(&key).max(note.revision);
+        let state = match store.entries.get_mut(&key) {
+            Some(entry)
+                if entry.revision == revision && entry.last_used.elapsed() < self.timeout =>
+            {
                 entry.last_used = Instant::now();
-                (revision, state) = (entry.revision, entry.state.clone());
-            } else if entry.revision > revision {
-                return Err(Lost);
+                entry.state.clone()
             }
-        }
+            _ if note.revision == revision => note.state.clone(),
+            _ => return Err(Lost),
+        };
+        drop(store);
         (revision > 0).then(|| decode(&state)).transpose()
     }
 
@@ -130,11 +138,8 @@ impl Sessions {
             Bytes::new()
         };
         let mut store = self.store.lock();
-        let mut revision = note.revision + 1;
-        if let Some(old) = store.entries.remove(&key) {
-            revision = revision.max(old.revision + 1);
-            store.state_bytes -= old.state.len();
-        }
+        let revision = store.revision(&key).max(note.revision) + 1;
+        store.state_bytes -= store.entries.remove(&key).map_or(0, |old| old.state.len());
         if store.entries.len() >= MAX_SESSIONS || store.state_bytes + state.len() > MAX_STATE_BYTES
         {
             store.make_room();
@@ -155,44 +160,75 @@ impl Sessions {
         }
     }
 
-    /// Frees the state of idle sessions, and returns how many others there are.
+    /// Drops the idle sessions, and returns how many are left.
     pub(super) fn sweep(&self) -> usize {
-        let Store {
-            entries,
-            state_bytes,
-        } = &mut *self.store.lock();
-        for entry in entries
-            .values_mut()
-            .filter(|it| it.last_used.elapsed() >= self.timeout)
-        {
-            *state_bytes -= std::mem::take(&mut entry.state).len();
-        }
-        entries
-            .values()
-            .filter(|entry| !entry.state.is_empty())
-            .count()
+        let (mut store, now) = (self.store.lock(), Instant::now());
+        store.drop_where(|entry| now - entry.last_used >= self.timeout);
+        store.entries.len()
     }
 }
 
 impl Store {
+    fn revision(&self, key: &Key) -> u64 {
+        self.entries
+            .get(key)
+            .map_or_else(|| self.dropped.revision(key), |entry| entry.revision)
+    }
+
     /// Frees a quarter of each allowance at a time, so that the sorting is rare.
     fn make_room(&mut self) {
-        let mut entries: Vec<_> = self.entries.drain().collect();
-        entries.sort_unstable_by_key(|(_, entry)| std::cmp::Reverse(entry.last_used));
-        entries.truncate(MAX_SESSIONS / 4 * 3);
-        self.state_bytes = 0;
-        for (_, entry) in &mut entries {
-            if self.state_bytes + entry.state.len() > MAX_STATE_BYTES / 4 * 3 {
-                entry.state = Bytes::new();
-            }
-            self.state_bytes += entry.state.len();
+        let mut uses: Vec<_> = self
+            .entries
+            .values()
+            .map(|it| (it.last_used, it.state.len()))
+            .collect();
+        uses.sort_unstable();
+        let mut bytes = 0;
+        let newest_to_go = uses.iter().rev().enumerate().find(|(count, (_, size))| {
+            bytes += size;
+            *count >= MAX_SESSIONS / 4 * 3 || bytes > MAX_STATE_BYTES / 4 * 3
+        });
+        if let Some((_, &(cutoff, _))) = newest_to_go {
+            self.drop_where(|entry| entry.last_used <= cutoff);
         }
-        self.entries.extend(entries);
+    }
+
+    fn drop_where(&mut self, goes: impl Fn(&Entry) -> bool) {
+        for (key, entry) in self.entries.extract_if(|_, entry| goes(entry)) {
+            self.state_bytes -= entry.state.len();
+            self.dropped.add(&key, entry.revision);
+        }
+    }
+}
+
+/// The last revision of each dropped session, by the hash of its key, in two generations.
+#[derive(Default)]
+struct Markers {
+    hasher: RandomState,
+    newer: HashMap<u64, u64>,
+    older: HashMap<u64, u64>,
+}
+
+impl Markers {
+    fn add(&mut self, key: &Key, revision: u64) {
+        if self.newer.len() >= MARKERS_PER_GENERATION {
+            self.older = std::mem::take(&mut self.newer);
+        }
+        self.newer.insert(self.hasher.hash_one(key), revision);
+    }
+
+    fn revision(&self, key: &Key) -> u64 {
+        let hash = self.hasher.hash_one(key);
+        self.newer
+            .get(&hash)
+            .or_else(|| self.older.get(&hash))
+            .copied()
+            .unwrap_or(0)
     }
 }
 
 /// Copies the id, which would otherwise pin the whole message that it came in.
-fn key(user: Option<&str>, note: &SessionNote) -> (Option<String>, Box<[u8]>) {
+fn key(user: Option<&str>, note: &SessionNote) -> Key {
     (user.map(str::to_owned), note.id[..].into())
 }
 
@@ -224,6 +260,7 @@ mod tests {
             sessions.keep(None, &note(id), &state(0));
         }
         assert!(sessions.sweep() < MAX_SESSIONS);
+        assert_eq!(sessions.find(None, &note(0)).err(), Some(Lost));
         assert!(sessions.find(None, &note(MAX_SESSIONS)).unwrap().is_some());
     }
 

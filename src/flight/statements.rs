@@ -28,6 +28,11 @@ use crate::proto::{PreparedStatement, Ticket};
 pub(super) const HANDLE_LIFETIME: Duration = Duration::from_secs(21 * 86_400);
 /// A handle carries its parameters back to the client, and ADBC takes at most 16 MiB.
 const MAX_HANDLE_BYTES: usize = 15 << 20;
+/// A larger command is not repeated in its FlightInfo, whose tickets hold it already.
+const MAX_ECHOED_BYTES: usize = 64 << 10;
+const WRITING_VERBS: [&str; 7] = [
+    "INSERT", "UPDATE", "DELETE", "MERGE", "CREATE", "ANALYZE", "EXECUTE",
+];
 const HIDDEN_COLUMNS_HEADER: &str = "aeroflight-hidden-columns";
 
 static ROW_COUNT_SCHEMA: LazyLock<SchemaRef> = LazyLock::new(|| {
@@ -54,17 +59,21 @@ pub(super) struct Statement {
     sql: String,
     session: Session,
     pub(super) parameters: Option<RecordBatch>,
-    /// Known only of a prepared statement.
+    /// Picks the threads that run it and nothing else, so a guess will do.
     is_update: bool,
 }
 
 impl Statement {
     pub(super) fn from_text(caller: &Caller, sql: String) -> Result<Self> {
+        let verb = sql.split_whitespace().next().unwrap_or_default();
+        let is_update = WRITING_VERBS
+            .iter()
+            .any(|known| known.eq_ignore_ascii_case(verb));
         Ok(Self {
             sql,
             session: caller.session()?,
             parameters: None,
-            is_update: false,
+            is_update,
         })
     }
 
@@ -161,7 +170,7 @@ pub(super) async fn flight_info(
             let hidden = caller.header(HIDDEN_COLUMNS_HEADER);
             let source = Source::Listing(ticket::Listing {
                 command: descriptor.cmd.clone(),
-                session: sessions::encode(&caller.session()?),
+                session: sessions::encode(&caller.session()?.without_prepared()),
                 hidden_columns: hidden.is_some_and(|value| value.eq_ignore_ascii_case("true")),
             });
             return Ok(
@@ -174,7 +183,12 @@ pub(super) async fn flight_info(
     let info = lane
         .run(async move { statement.query(&caller).await })
         .await?;
-    Ok(info.with_descriptor(descriptor))
+    let is_small = descriptor.cmd.len() <= MAX_ECHOED_BYTES;
+    Ok(info.with_descriptor(if is_small {
+        descriptor
+    } else {
+        FlightDescriptor::new_cmd("")
+    }))
 }
 
 /// The schema that GetFlightInfo would give, without running anything.
@@ -210,7 +224,7 @@ pub(super) async fn table_flights(
 ) -> Result<Vec<FlightInfo>> {
     let session = caller.session()?;
     let tables = listing::find_tables(&caller.gateway.engine, &session, pattern).await?;
-    let session = sessions::encode(&session);
+    let session = sessions::encode(&session.without_prepared());
     let flight = |path: [String; 3]| {
         let scan = ticket::TableScan {
             path: path.to_vec(),
@@ -272,7 +286,7 @@ pub(super) async fn prepare(
     let description = caller.gateway.engine.describe(&session, &sql).await?;
     let statement = PreparedStatement {
         sql,
-        session: sessions::encode(&session),
+        session: sessions::encode(&session.without_prepared()),
         is_update: description.is_update,
         parameters: Bytes::new(),
         id: super::random_id(),

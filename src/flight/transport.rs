@@ -20,12 +20,16 @@ use tonic::server::NamedService;
 use tonic::transport::server::TlsConnectInfo;
 use tonic::{Code, Status};
 
+use super::budget::{MessageLengths, Share};
 use super::caller::Caller;
 use super::download::Download;
 use super::error::{Error, Result};
 use super::service::Service;
 use super::{Gateway, MAX_MESSAGE_BYTES};
 use crate::auth::Credentials;
+
+/// A batch of the full size still has its header to carry.
+const MAX_WIRE_BYTES: usize = MAX_MESSAGE_BYTES + (1 << 20);
 
 /// A client's connection. A port alone would not do, since a later client can be given the same.
 #[derive(Debug, Clone)]
@@ -51,11 +55,9 @@ pub(crate) struct Transport {
 
 impl Transport {
     pub(crate) fn new(gateway: Arc<Gateway>) -> Self {
-        // A batch of the full size still has its header to carry.
-        let limit = MAX_MESSAGE_BYTES + (1 << 20);
         Self {
             gateway,
-            rpcs: FlightServiceServer::new(Service).max_decoding_message_size(limit),
+            rpcs: FlightServiceServer::new(Service).max_decoding_message_size(MAX_WIRE_BYTES),
         }
     }
 
@@ -87,7 +89,15 @@ impl Transport {
         let (mut parts, body) = request.into_parts();
         let caller = Arc::new(self.identify(&parts).await?);
         parts.extensions.insert(Arc::clone(&caller));
-        let request = Request::from_parts(parts, RequestBody(body));
+        let (lengths, share) = (MessageLengths::default(), self.gateway.uploads.share());
+        let request = Request::from_parts(
+            parts,
+            RequestBody {
+                body,
+                lengths,
+                share,
+            },
+        );
         let Ok(mut response) = tower::Service::call(&mut self.rpcs, request).await;
         response.headers_mut().extend(caller.take_reply_headers());
         if let Some(FramedReply(download)) = response.extensions_mut().remove() {
@@ -125,9 +135,12 @@ impl tower::Service<Request<Body>> for Transport {
     }
 }
 
-/// Tonic takes a cancelled upload for a finished one, which would commit half of an ingest. Under
-/// any other code it passes the failure on.
-struct RequestBody(Body);
+/// Charges the message that is arriving to the budget, and reports a call that breaks off.
+struct RequestBody {
+    body: Body,
+    lengths: MessageLengths,
+    share: Share,
+}
 
 impl http_body::Body for RequestBody {
     type Data = Bytes;
@@ -137,9 +150,17 @@ impl http_body::Body for RequestBody {
         mut self: Pin<&mut Self>,
         context: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<Bytes>, Status>>> {
-        Pin::new(&mut self.0)
-            .poll_frame(context)
-            .map_err(|status| Status::aborted(status.message()))
+        let frame = ready!(Pin::new(&mut self.body).poll_frame(context));
+        if let Some(Ok(frame)) = &frame
+            && let Some(length) = frame.data_ref().and_then(|piece| self.lengths.scan(piece))
+        {
+            self.share
+                .resize(length.min(MAX_WIRE_BYTES))
+                .map_err(|error| Status::from(Error::from(error)))?;
+        }
+        // Tonic takes a cancelled upload for a finished one, which would commit half of an ingest.
+        // Under any other code it passes the failure on.
+        Poll::Ready(frame).map_err(|status| Status::aborted(status.message()))
     }
 }
 

@@ -21,6 +21,7 @@ use prost::Message;
 use tonic::{Code, Status, Streaming};
 
 use super::MAX_MESSAGE_BYTES;
+use super::budget::Share;
 use super::caller::Caller;
 use super::command::Command;
 use super::error::{Error, Result};
@@ -44,11 +45,13 @@ pub(super) async fn put(caller: Arc<Caller>, mut upload: Streaming<FlightData>) 
     };
     let messages = stream::once(future::ok(first)).chain(upload).boxed();
     let gateway = Arc::clone(&caller.gateway);
+    let mut share = gateway.uploads.share();
     let count = |record_count| DoPutUpdateResult { record_count }.encode_to_vec();
     match Command::from_descriptor(&descriptor)? {
         Command::PreparedQuery(handle) => {
             let bind = async move {
-                let handle = statements::bind(&caller, &handle, parameters(messages).await?)?;
+                let values = parameters(messages, &mut share).await?;
+                let handle = statements::bind(&caller, &handle, values)?;
                 let result = DoPutPreparedStatementResult {
                     prepared_statement_handle: Some(handle),
                 };
@@ -68,7 +71,9 @@ pub(super) async fn put(caller: Arc<Caller>, mut upload: Streaming<FlightData>) 
         Command::PreparedUpdate(handle) => {
             let mut statement = Statement::from_handle(&caller, &handle)?;
             let update = async move {
-                statement.parameters = parameters(messages).await?.or(statement.parameters);
+                statement.parameters = parameters(messages, &mut share)
+                    .await?
+                    .or(statement.parameters);
                 statement.update(&caller).await
             };
             gateway.lanes.heavy.run(update).await.map(count)
@@ -99,6 +104,7 @@ pub(super) async fn put(caller: Arc<Caller>, mut upload: Streaming<FlightData>) 
 /// All the rows that were sent, or `None` for a statement without parameters.
 async fn parameters(
     messages: BoxStream<'static, Result<FlightData, Status>>,
+    share: &mut Share,
 ) -> Result<Option<RecordBatch>> {
     let Some((schema, mut batches)) = decode(messages).await? else {
         return Ok(None);
@@ -116,6 +122,8 @@ async fn parameters(
                 MAX_DECODED_BYTES >> 20
             )));
         }
+        // Joining the batches copies them.
+        share.resize(2 * bytes)?;
         all.push(batch);
     }
     // JDBC sends no columns and no rows to mean "run once".
@@ -204,9 +212,11 @@ fn check_sizes(message: &FlightData) -> Result<(), UploadError> {
         .into_iter()
         .flatten()
         .map(|node| node.length());
-    let values = lengths.fold(batch.length().cast_unsigned(), |most, n| {
-        most.max(n.cast_unsigned())
-    });
+    // A column of NULLs takes no bytes, however long it is.
+    let values = lengths
+        .map(i64::cast_unsigned)
+        .fold(0, u64::saturating_add)
+        .max(batch.length().cast_unsigned());
     let decoded_size = |buffer: &arrow::ipc::Buffer| {
         let stored = buffer.length().cast_unsigned();
         // A compressed buffer starts with its true length, or with -1 if it was left as it is.
@@ -249,6 +259,7 @@ fn too_large() -> UploadError {
 fn broken_off(status: Status) -> UploadError {
     match status.code() {
         Code::OutOfRange => too_large(),
+        Code::ResourceExhausted => UploadError::new(ErrorKind::ResourceExhausted, status.message()),
         _ => UploadError::new(
             ErrorKind::Aborted,
             format!("the upload broke off: {}", status.message()),

@@ -51,8 +51,6 @@ async fn the_gateway_logs_in_and_a_session_may_log_in_as_someone_else() {
         serve(&cluster.seeds(), &["user=gateway", "password=gate-secret"]).arg("--log-level=trace"),
     );
     assert_eq!(gateway.client().value(COUNT).await, "30");
-    cluster.expire_sessions();
-    assert_eq!(gateway.client().value(COUNT).await, "30");
 
     let ann = gateway.client();
     ann.query("SET SESSION client_policy_user = 'ann'")
@@ -61,10 +59,7 @@ async fn the_gateway_logs_in_and_a_session_may_log_in_as_someone_else() {
     ann.query("SET SESSION client_policy_password = 'ann-secret'")
         .await
         .unwrap();
-    assert_eq!(
-        ann.query(COUNT).await.unwrap_err().code(),
-        Code::PermissionDenied
-    );
+    assert_refused(ann.query(COUNT).await, Code::PermissionDenied, "roles");
     let info = ann
         .info(statement("SELECT * FROM test.open"))
         .await

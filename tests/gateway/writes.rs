@@ -100,6 +100,16 @@ async fn a_write_runs_once_on_every_route() {
         assert_eq!(count().await, "1114");
         assert_eq!(client.fetch(prepared(bound)).await.unwrap(), [["1"]]);
         assert_eq!(count().await, "11114");
+
+        // A batch of a statement without parameters has rows but no columns.
+        let prepared_statement_handle =
+            client.prepare(sql).await.unwrap().prepared_statement_handle;
+        let thrice = integers("0", 0..3).project(&[]).unwrap();
+        let update = command(&CommandPreparedStatementUpdate {
+            prepared_statement_handle,
+        });
+        assert_eq!(client.put(update, vec![thrice]).await.unwrap(), 3);
+        assert_eq!(count().await, "11117");
     }
 }
 
