@@ -25,6 +25,7 @@ use std::collections::{HashMap, HashSet};
 use chrono::{DateTime, Utc};
 use datafusion::common::{Column, ScalarValue};
 use datafusion::sql::sqlparser::ast::{self, Ident, ObjectName};
+use indexmap::IndexSet;
 
 use crate::error::{ensure, unsupported};
 use crate::limits::{MAX_DEPTH, MAX_JOINS, MAX_SELECTS, MAX_TERMS};
@@ -47,7 +48,14 @@ pub(crate) struct Environment<'a> {
 impl<'a> Environment<'a> {
     pub(crate) fn new(context: &'a Context, now: DateTime<Utc>) -> Self {
         let (relations, functions) = Default::default();
-        Self { context, now, relations, functions, values: None, parameter_types: Vec::new() }
+        Self {
+            context,
+            now,
+            relations,
+            functions,
+            values: None,
+            parameter_types: Vec::new(),
+        }
     }
 }
 
@@ -70,6 +78,7 @@ pub(crate) struct Binder<'a> {
     qualifiers: HashSet<String>,
     parameter_types: Vec<Type>,
     uses_wildcard: bool,
+    outer_names: IndexSet<String>,
     columns: usize,
     depth: usize,
     joins: Budget<MAX_JOINS>,
@@ -93,6 +102,7 @@ impl<'a> Binder<'a> {
             qualifiers: HashSet::new(),
             parameter_types: Vec::new(),
             uses_wildcard: false,
+            outer_names: IndexSet::new(),
             columns: 0,
             depth: 0,
             joins: Budget(0),
@@ -104,13 +114,22 @@ impl<'a> Binder<'a> {
 
     fn statement(&mut self, query: &'a ast::Query) -> Result<(Planned, Vec<Type>)> {
         let rows = self.query(query)?;
-        let name = |(index, field): (usize, scope::Field)| field.name.unwrap_or_else(|| format!("_col{index}"));
+        let name = |(index, field): (usize, scope::Field)| {
+            field.name.unwrap_or_else(|| format!("_col{index}"))
+        };
         let types = self.parameter_types(&rows.plan)?;
-        let stored = |ty: &Type| if *ty == Type::Unknown { Type::VARCHAR.to_arrow() } else { ty.to_arrow() };
+        let stored = |ty: &Type| {
+            if *ty == Type::Unknown {
+                Type::VARCHAR.to_arrow()
+            } else {
+                ty.to_arrow()
+            }
+        };
         let planned = Planned {
             plan: rows.plan,
             names: rows.fields.into_iter().enumerate().map(name).collect(),
             uses_wildcard: self.uses_wildcard,
+            outer_names: self.outer_names.drain(..).collect(),
             parameters: types.iter().map(stored).collect(),
         };
         Ok((planned, types))
@@ -142,9 +161,16 @@ impl<'a> Binder<'a> {
 
     /// Runs `bind` on the text of a view or function, which sees nothing of the statement around it.
     fn inlined<T>(&mut self, name: String, bind: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        ensure!(!self.inlining.contains(&name), "{name} is defined in terms of itself");
+        ensure!(
+            !self.inlining.contains(&name),
+            "{name} is defined in terms of itself"
+        );
         self.inlining.push(name);
-        let around = (std::mem::take(&mut self.frames), std::mem::take(&mut self.with_queries), self.collected.take());
+        let around = (
+            std::mem::take(&mut self.frames),
+            std::mem::take(&mut self.with_queries),
+            self.collected.take(),
+        );
         let bound = bind(self);
         (self.frames, self.with_queries, self.collected) = around;
         self.inlining.pop();
@@ -168,6 +194,10 @@ impl<const LIMIT: usize> Budget<LIMIT> {
 }
 
 fn name_parts(name: &ObjectName) -> Result<Vec<Ident>> {
-    let part = |part: &ast::ObjectNamePart| part.as_ident().cloned().ok_or_else(|| unsupported!("the name {name}"));
+    let part = |part: &ast::ObjectNamePart| {
+        part.as_ident()
+            .cloned()
+            .ok_or_else(|| unsupported!("the name {name}"))
+    };
     name.0.iter().map(part).collect()
 }

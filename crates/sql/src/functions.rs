@@ -39,21 +39,56 @@ use crate::limits::MAX_VALUE_BYTES;
 use crate::typed::Typed;
 use crate::types::Type;
 use crate::{Error, Result};
+pub use lambda::any_match_body;
 pub(crate) use lookup::ordinals;
-pub use lambda::{any_match_body};
 use signature::Signature;
 pub(crate) use signature::{Argument, resolve};
 
 /// The fields of EXTRACT, each of which is also a function.
 pub(crate) const EXTRACT_FIELDS: [&str; 17] = [
-    "year", "quarter", "month", "week", "day", "day_of_month", "day_of_week", "dow", "day_of_year", "doy", "year_of_week", "yow",
-    "hour", "minute", "second", "timezone_hour", "timezone_minute",
+    "year",
+    "quarter",
+    "month",
+    "week",
+    "day",
+    "day_of_month",
+    "day_of_week",
+    "dow",
+    "day_of_year",
+    "doy",
+    "year_of_week",
+    "yow",
+    "hour",
+    "minute",
+    "second",
+    "timezone_hour",
+    "timezone_minute",
 ];
 
 static REGISTRY: LazyLock<Registry> = LazyLock::new(|| {
     let mut registry = Registry::default();
-    let families = [string::register, binary::register, regexp::register, url::register, format::register, math::register, datetime::register, lookup::register, array::register, map::register, lambda::register, json::register, json_standard::register, conditional::register, aggregate::register, collecting::register, window::register];
-    families.into_iter().for_each(|register| register(&mut registry));
+    let families = [
+        string::register,
+        binary::register,
+        regexp::register,
+        url::register,
+        format::register,
+        math::register,
+        datetime::register,
+        lookup::register,
+        array::register,
+        map::register,
+        lambda::register,
+        json::register,
+        json_standard::register,
+        conditional::register,
+        aggregate::register,
+        collecting::register,
+        window::register,
+    ];
+    families
+        .into_iter()
+        .for_each(|register| register(&mut registry));
     registry
 });
 
@@ -106,11 +141,19 @@ impl Overload {
 
     pub(crate) fn apply(&self, call: Call) -> Result<Typed> {
         match self.body {
-            Body::Rows(nulls, body) => Kernel::rows(call.name, call.returns, nulls, body).call(call.values),
-            Body::Volatile(body) => Kernel::rows(call.name, call.returns, Nulls::Propagate, body).volatile().call(call.values),
-            Body::Batch(body) => Kernel::batch(call.name, call.returns, body).strict().call(call.values),
+            Body::Rows(nulls, body) => {
+                Kernel::rows(call.name, call.returns, nulls, body).call(call.values)
+            }
+            Body::Volatile(body) => Kernel::rows(call.name, call.returns, Nulls::Propagate, body)
+                .volatile()
+                .call(call.values),
+            Body::Batch(body) => Kernel::batch(call.name, call.returns, body)
+                .strict()
+                .call(call.values),
             Body::Composed(body) => body(call),
-            Body::Aggregate(_) | Body::Window(_) => Err(invalid!("{} is not a scalar function", call.name)),
+            Body::Aggregate(_) | Body::Window(_) => {
+                Err(invalid!("{} is not a scalar function", call.name))
+            }
         }
     }
 }
@@ -124,7 +167,11 @@ struct Registry(BTreeMap<&'static str, Vec<Overload>>);
 impl Registry {
     fn add(&mut self, names: &'static str, signatures: &'static str, body: Body) {
         for (name, signature) in names.split('|').cartesian_product(signatures.split('|')) {
-            let overload = Overload { name, signature: Signature::parse(signature.trim()), body };
+            let overload = Overload {
+                name,
+                signature: Signature::parse(signature.trim()),
+                body,
+            };
             self.0.entry(name).or_default().push(overload);
         }
     }
@@ -139,7 +186,12 @@ impl Registry {
         self.add(names, signatures, Body::Rows(Nulls::Given, body));
     }
 
-    fn composed(&mut self, names: &'static str, signatures: &'static str, body: fn(Call) -> Result<Typed>) {
+    fn composed(
+        &mut self,
+        names: &'static str,
+        signatures: &'static str,
+        body: fn(Call) -> Result<Typed>,
+    ) {
         self.add(names, signatures, Body::Composed(body));
     }
 
@@ -157,27 +209,43 @@ pub(crate) fn overloads(name: &str) -> Option<&'static [Overload]> {
 pub(crate) fn call(name: &str, values: impl IntoIterator<Item = Typed>) -> Result<Typed> {
     let arguments = values.into_iter().map(Argument::Value).collect();
     let overloads = overloads(name).ok_or_else(|| unknown(name))?;
-    let (overload, call) = resolve(overloads, arguments, &mut |_, _| Err(invalid!("{name} takes a lambda")))?;
+    let (overload, call) = resolve(overloads, arguments, &mut |_, _| {
+        Err(invalid!("{name} takes a lambda"))
+    })?;
     overload.apply(call)
 }
 
 pub(crate) fn unknown(name: &str) -> Error {
     let name = crate::error::excerpt(name);
-    let distances = REGISTRY.0.keys().map(|known| (strsim::levenshtein(known, &name.to_lowercase()), known));
-    let nearest = distances.min().filter(|(distance, known)| *distance <= 2 && !known.starts_with('$'));
-    let hint = nearest.map_or("SHOW FUNCTIONS lists those that are".into(), |(_, known)| format!("did you mean {known}?"));
+    let distances = REGISTRY
+        .0
+        .keys()
+        .map(|known| (strsim::levenshtein(known, &name.to_lowercase()), known));
+    let nearest = distances
+        .min()
+        .filter(|(distance, known)| *distance <= 2 && !known.starts_with('$'));
+    let hint = nearest.map_or(
+        "SHOW FUNCTIONS lists those that are".into(),
+        |(_, known)| format!("did you mean {known}?"),
+    );
     invalid!("function {name} is not known: {hint}")
 }
 
 /// Refuses to make a value of that many bytes, if it is too many.
 fn check_length(bytes: usize) -> Result<()> {
     if bytes > MAX_VALUE_BYTES {
-        return Err(Error::TooLarge(format!("a function would make a value of more than {} MiB", MAX_VALUE_BYTES >> 20)));
+        return Err(Error::TooLarge(format!(
+            "a function would make a value of more than {} MiB",
+            MAX_VALUE_BYTES >> 20
+        )));
     }
     Ok(())
 }
 
-fn join_texts<'a>(parts: impl Iterator<Item = &'a Datum<'a>>, separator: &'a str) -> Result<Datum<'static>> {
+fn join_texts<'a>(
+    parts: impl Iterator<Item = &'a Datum<'a>>,
+    separator: &'a str,
+) -> Result<Datum<'static>> {
     let mut joined = String::new();
     for part in Itertools::intersperse(parts.map(Datum::text), separator) {
         check_length(joined.len() + part.len())?;
@@ -215,5 +283,11 @@ pub fn functions(_: &SessionState) -> Vec<FunctionInfo> {
         .into(),
         deterministic: !matches!(overload.body, Body::Volatile(_)),
     };
-    REGISTRY.0.values().flatten().filter(|overload| !overload.name.starts_with('$')).map(describe).collect()
+    REGISTRY
+        .0
+        .values()
+        .flatten()
+        .filter(|overload| !overload.name.starts_with('$'))
+        .map(describe)
+        .collect()
 }

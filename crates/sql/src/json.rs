@@ -55,7 +55,9 @@ impl Json {
 
     fn next_within(reader: &mut Jiter, depth: usize) -> Result<Self> {
         if depth > MAX_TYPE_DEPTH {
-            return Err(Error::TooLarge(format!("a JSON value is nested more than {MAX_TYPE_DEPTH} levels deep")));
+            return Err(Error::TooLarge(format!(
+                "a JSON value is nested more than {MAX_TYPE_DEPTH} levels deep"
+            )));
         }
         Ok(match reader.peek()? {
             Peek::Null => reader.known_null().map(|()| Self::Null)?,
@@ -70,7 +72,8 @@ impl Json {
                 Self::Array(elements)
             }
             Peek::Object => {
-                let (mut members, mut next) = (Vec::new(), reader.known_object()?.map(str::to_owned));
+                let (mut members, mut next) =
+                    (Vec::new(), reader.known_object()?.map(str::to_owned));
                 while let Some(key) = next {
                     members.push((key, Self::next_within(reader, depth + 1)?));
                     next = reader.next_key()?.map(str::to_owned);
@@ -114,7 +117,9 @@ impl Json {
         match self {
             Self::Null => out.push_str("null"),
             Self::Boolean(value) => out.push_str(if *value { "true" } else { "false" }),
-            Self::Number(text) if text.contains(['.', 'e', 'E']) => write_float(text.parse().unwrap_or(f64::NAN), &Type::Double, out),
+            Self::Number(text) if text.contains(['.', 'e', 'E']) => {
+                write_float(text.parse().unwrap_or(f64::NAN), &Type::Double, out)
+            }
             Self::Number(text) => out.push_str(if text == "-0" { "0" } else { text }),
             Self::String(text) => write_string(text, out),
             Self::Array(elements) => {
@@ -149,7 +154,11 @@ fn close(out: &mut String, bracket: char) {
 
 fn write_float(value: f64, ty: &Type, out: &mut String) {
     let text = java_float(value, ty);
-    if value.is_finite() { out.push_str(&text) } else { write_string(&text, out) }
+    if value.is_finite() {
+        out.push_str(&text)
+    } else {
+        write_string(&text, out)
+    }
 }
 
 fn write_string(text: &str, out: &mut String) {
@@ -163,7 +172,12 @@ fn write_string(text: &str, out: &mut String) {
             '\r' => out.push_str("\\r"),
             '\t' => out.push_str("\\t"),
             // As in Trino, a character that takes two UTF-16 units is escaped too.
-            ..' ' | '\u{10000}'.. => out.extend(character.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04X}"))),
+            ..' ' | '\u{10000}'.. => out.extend(
+                character
+                    .encode_utf16(&mut [0; 2])
+                    .iter()
+                    .map(|unit| format!("\\u{unit:04X}")),
+            ),
             _ => out.push(character),
         }
     }

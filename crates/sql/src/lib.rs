@@ -2,6 +2,9 @@
 //!
 //! [`parser`] reads a statement, and [`plan`] turns a query into a logical plan for a session that
 //! [`configure`] has set up. Nothing here does I/O: tables come from the caller's [`Resolver`].
+//!
+//! DataFusion recurses over expressions. Unoptimised, one of [`limits::MAX_DEPTH`] levels needs more
+//! stack than a thread has by default.
 
 mod bind;
 mod cast;

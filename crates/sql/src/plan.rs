@@ -86,6 +86,9 @@ pub struct Planned {
     pub names: Vec<String>,
     /// Whether a `*` was expanded anywhere in the query.
     pub uses_wildcard: bool,
+    /// The unqualified names, as typed, that a subquery took from a query around it. If an inner
+    /// table turns out to have such a column after all, the query means something else.
+    pub outer_names: Vec<String>,
     pub(crate) parameters: Vec<DataType>,
 }
 
@@ -103,13 +106,22 @@ pub async fn plan(
     resolver: &dyn Resolver,
     context: &Context,
 ) -> Result<Planned> {
-    let now = state.execution_props().query_execution_start_time.unwrap_or_else(Utc::now);
+    let now = state
+        .execution_props()
+        .query_execution_start_time
+        .unwrap_or_else(Utc::now);
     let mut environment = Environment::new(context, now);
     // A value sent as text takes the type that its place calls for, which a pass without values finds.
-    if let Some(values) = context.parameters.as_deref().filter(|values| !values.is_empty()) {
+    if let Some(values) = context
+        .parameters
+        .as_deref()
+        .filter(|values| !values.is_empty())
+    {
         match bind(&query, resolver, &mut environment).await {
             Err(error @ Error::Resolver(_)) => return Err(error),
-            described => environment.parameter_types = described.map(|(_, types)| types).unwrap_or_default(),
+            described => {
+                environment.parameter_types = described.map(|(_, types)| types).unwrap_or_default()
+            }
         }
         environment.values = Some(values);
     } else {

@@ -20,5 +20,7 @@ pub fn configure(mut builder: SessionStateBuilder) -> SessionStateBuilder {
     options.execution.skip_physical_aggregate_schema_check = true;
     let mut rules = Analyzer::new().rules;
     rules.insert(0, Arc::new(check_comparisons::CheckComparisons));
-    builder.with_analyzer_rules(rules).with_physical_optimizer_rule(Arc::new(short_circuit::ShortCircuit))
+    builder
+        .with_analyzer_rules(rules)
+        .with_physical_optimizer_rule(Arc::new(short_circuit::ShortCircuit))
 }

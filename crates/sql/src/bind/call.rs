@@ -2,8 +2,8 @@
 
 use datafusion::logical_expr::Expr;
 use datafusion::sql::sqlparser::ast::{
-    self, DuplicateTreatment, FunctionArg, FunctionArgExpr, FunctionArgumentClause, FunctionArguments, Ident,
-    ListAggOnOverflow, NullTreatment,
+    self, DuplicateTreatment, FunctionArg, FunctionArgExpr, FunctionArgumentClause,
+    FunctionArguments, Ident, ListAggOnOverflow, NullTreatment,
 };
 use itertools::Itertools;
 
@@ -21,11 +21,21 @@ use crate::{Result, SqlFunction, operators};
 
 /// The values that are written without parentheses.
 const NILADIC: [&str; 8] = [
-    "current_catalog", "current_date", "current_schema", "current_time", "current_timestamp", "current_user", "localtime", "localtimestamp",
+    "current_catalog",
+    "current_date",
+    "current_schema",
+    "current_time",
+    "current_timestamp",
+    "current_user",
+    "localtime",
+    "localtimestamp",
 ];
 
 pub(super) fn is_niladic(name: &Ident) -> bool {
-    name.quote_style.is_none() && NILADIC.iter().any(|niladic| niladic.eq_ignore_ascii_case(&name.value))
+    name.quote_style.is_none()
+        && NILADIC
+            .iter()
+            .any(|niladic| niladic.eq_ignore_ascii_case(&name.value))
 }
 
 /// What is between a call's parentheses.
@@ -39,23 +49,34 @@ struct Arguments<'a> {
 
 impl<'a> Arguments<'a> {
     fn of(function: &'a ast::Function) -> Result<Self> {
-        let mut arguments = Self { order_by: &function.within_group, ..Self::default() };
+        let mut arguments = Self {
+            order_by: &function.within_group,
+            ..Self::default()
+        };
         let list = match &function.args {
             FunctionArguments::None => return Ok(arguments),
-            FunctionArguments::List(list) if function.parameters == FunctionArguments::None && !function.uses_odbc_syntax => list,
+            FunctionArguments::List(list)
+                if function.parameters == FunctionArguments::None && !function.uses_odbc_syntax =>
+            {
+                list
+            }
             _ => return Err(unsupported!("{}", excerpt(&function.to_string()))),
         };
         arguments.distinct = list.duplicate_treatment == Some(DuplicateTreatment::Distinct);
         for argument in &list.args {
             match argument {
                 FunctionArg::Unnamed(FunctionArgExpr::Expr(value)) => arguments.values.push(value),
-                FunctionArg::Unnamed(FunctionArgExpr::Wildcard) if list.args.len() == 1 => arguments.has_star = true,
+                FunctionArg::Unnamed(FunctionArgExpr::Wildcard) if list.args.len() == 1 => {
+                    arguments.has_star = true
+                }
                 other => return Err(unsupported!("the argument {}", excerpt(&other.to_string()))),
             }
         }
         for clause in &list.clauses {
             match clause {
-                FunctionArgumentClause::OrderBy(keys) if arguments.order_by.is_empty() => arguments.order_by = keys,
+                FunctionArgumentClause::OrderBy(keys) if arguments.order_by.is_empty() => {
+                    arguments.order_by = keys
+                }
                 FunctionArgumentClause::OnOverflow(ListAggOnOverflow::Error) => {}
                 other => return Err(unsupported!("{}", excerpt(&other.to_string()))),
             }
@@ -67,32 +88,57 @@ impl<'a> Arguments<'a> {
 impl<'a> Binder<'a> {
     pub(super) fn call(&mut self, function: &'a ast::Function) -> Result<Typed> {
         let parts = name_parts(&function.name)?;
-        let name = parts.iter().map(|part| part.value.to_ascii_lowercase()).join(".");
+        let name = parts
+            .iter()
+            .map(|part| part.value.to_ascii_lowercase())
+            .join(".");
         let arguments = Arguments::of(function)?;
-        ensure!(!arguments.has_star || name == "count", "only count takes * as its argument");
-        ensure!(function.within_group.is_empty() || name == "listagg", "only listagg takes WITHIN GROUP");
-        let overloads = functions::overloads(&name).filter(|_| !name.starts_with('$') || name.starts_with("$json_"));
+        ensure!(
+            !arguments.has_star || name == "count",
+            "only count takes * as its argument"
+        );
+        ensure!(
+            function.within_group.is_empty() || name == "listagg",
+            "only listagg takes WITHIN GROUP"
+        );
+        let overloads = functions::overloads(&name)
+            .filter(|_| !name.starts_with('$') || name.starts_with("$json_"));
         if let Some(overloads) = overloads.filter(|overloads| !overloads[0].is_scalar()) {
             return self.aggregate_call(function, overloads, arguments);
         }
         ensure!(
-            !arguments.distinct && arguments.order_by.is_empty() && function.filter.is_none()
-                && function.over.is_none() && function.null_treatment.is_none(),
+            !arguments.distinct
+                && arguments.order_by.is_empty()
+                && function.filter.is_none()
+                && function.over.is_none()
+                && function.null_treatment.is_none(),
             "{name} is not an aggregate or window function"
         );
         match (name.as_str(), &arguments.values[..]) {
             ("row", fields @ [_, ..]) => operators::row(self.expressions(fields.iter().copied())?),
             ("try", [guarded]) => operators::attempt(self.expression(guarded)?),
             ("grouping", keys @ [_, ..]) => self.grouping(keys),
-            (crate::syntax::CHAIN, parts) => operators::chain(self.expressions(parts.iter().copied())?),
-            ("normalize", [text, ast::Expr::Identifier(form)]) => {
-                functions::call("normalize", [self.expression(text)?, Typed::text(&form.value)])
+            (crate::syntax::CHAIN, parts) => {
+                operators::chain(self.expressions(parts.iter().copied())?)
             }
+            ("normalize", [text, ast::Expr::Identifier(form)]) => functions::call(
+                "normalize",
+                [self.expression(text)?, Typed::text(&form.value)],
+            ),
             ("now" | "current_timezone", []) => self.session_value(&name, None),
             (_, []) if NILADIC.contains(&name.as_str()) => self.session_value(&name, None),
             ("current_timestamp" | "localtimestamp" | "localtime", [precision]) => {
-                let precision = self.expression(precision)?.constant_integer().filter(|digits| (0..=9).contains(digits));
-                self.session_value(&name, Some(precision.ok_or_else(|| invalid!("{name} takes a precision from 0 to 9"))? as u8))
+                let precision = self
+                    .expression(precision)?
+                    .constant_integer()
+                    .filter(|digits| (0..=9).contains(digits));
+                self.session_value(
+                    &name,
+                    Some(
+                        precision.ok_or_else(|| invalid!("{name} takes a precision from 0 to 9"))?
+                            as u8,
+                    ),
+                )
             }
             (_, values) => match overloads {
                 Some(overloads) => {
@@ -119,11 +165,16 @@ impl<'a> Binder<'a> {
             "localtimestamp" => Type::Timestamp(precision),
             _ => Type::utc(precision),
         };
-        let now = Datum::Time(i128::from(self.environment.now.timestamp_millis()) * NANOS_PER_MILLI);
+        let now =
+            Datum::Time(i128::from(self.environment.now.timestamp_millis()) * NANOS_PER_MILLI);
         cast(Typed::literal(&now, Type::utc(3))?, &ty)
     }
 
-    fn resolve_call(&mut self, overloads: &'static [Overload], values: &[&'a ast::Expr]) -> Result<(&'static Overload, Call)> {
+    fn resolve_call(
+        &mut self,
+        overloads: &'static [Overload],
+        values: &[&'a ast::Expr],
+    ) -> Result<(&'static Overload, Call)> {
         let mut arguments = Vec::new();
         for value in values {
             arguments.push(match as_lambda(value) {
@@ -132,51 +183,110 @@ impl<'a> Binder<'a> {
             });
         }
         functions::resolve(overloads, arguments, &mut |index, types| {
-            let lambda = as_lambda(values[index]).ok_or_else(|| invalid!("argument {} must be a lambda", index + 1))?;
-            refuse(&[(lambda.params.iter().any(|parameter| parameter.data_type.is_some()), "a type on a lambda's parameter")])?;
-            let names = lambda.params.iter().map(|parameter| parameter.name.value.clone());
+            let lambda = as_lambda(values[index])
+                .ok_or_else(|| invalid!("argument {} must be a lambda", index + 1))?;
+            refuse(&[(
+                lambda
+                    .params
+                    .iter()
+                    .any(|parameter| parameter.data_type.is_some()),
+                "a type on a lambda's parameter",
+            )])?;
+            let names = lambda
+                .params
+                .iter()
+                .map(|parameter| parameter.name.value.clone());
             let around = self.collected.take();
             let bound = Lambda::build(types, |parameters| {
-                self.in_frame(Frame::Variables(names.zip(parameters).collect()), |binder| binder.expression(&lambda.body))
+                self.in_frame(
+                    Frame::Variables(names.zip(parameters).collect()),
+                    |binder| binder.expression(&lambda.body),
+                )
             });
             self.collected = around;
             bound
         })
     }
 
-    fn aggregate_call(&mut self, function: &'a ast::Function, overloads: &'static [Overload], arguments: Arguments<'a>) -> Result<Typed> {
+    fn aggregate_call(
+        &mut self,
+        function: &'a ast::Function,
+        overloads: &'static [Overload],
+        arguments: Arguments<'a>,
+    ) -> Result<Typed> {
         let name = overloads[0].name;
         let is_windowed = function.over.is_some();
-        let collected = self.collected.as_mut().filter(|collected| !(collected.in_aggregate || is_windowed && collected.in_window));
+        let collected = self
+            .collected
+            .as_mut()
+            .filter(|collected| !(collected.in_aggregate || is_windowed && collected.in_window));
         let collected = collected.ok_or_else(|| invalid!("{name} cannot be used here: it belongs in SELECT, HAVING or ORDER BY, and not inside another"))?;
         let around = (collected.in_aggregate, collected.in_window);
         (collected.in_aggregate, collected.in_window) = (!is_windowed, true);
 
         let (overload, call) = self.resolve_call(overloads, &arguments.values)?;
-        let filter = function.filter.as_ref().map(|filter| self.condition(filter, "FILTER")).transpose()?;
-        let order = arguments.order_by.iter().map(|key| sort_key(key, self.expression(&key.expr)?)).collect::<Result<Vec<_>>>()?;
-        let window = function.over.as_ref().map(|over| self.window(over)).transpose()?;
+        let filter = function
+            .filter
+            .as_ref()
+            .map(|filter| self.condition(filter, "FILTER"))
+            .transpose()?;
+        let order = arguments
+            .order_by
+            .iter()
+            .map(|key| sort_key(key, self.expression(&key.expr)?))
+            .collect::<Result<Vec<_>>>()?;
+        let window = function
+            .over
+            .as_ref()
+            .map(|over| self.window(over))
+            .transpose()?;
         let collected = self.collected.get_or_insert_default();
         (collected.in_aggregate, collected.in_window) = around;
 
-        refuse(&[(is_windowed && !order.is_empty(), "ORDER BY among the arguments of a window function")])?;
-        let takes_null_treatment = ["lag", "lead", "first_value", "last_value", "nth_value"].contains(&name);
-        ensure!(function.null_treatment.is_none() || takes_null_treatment, "{name} cannot IGNORE or RESPECT NULLS");
+        refuse(&[(
+            is_windowed && !order.is_empty(),
+            "ORDER BY among the arguments of a window function",
+        )])?;
+        let takes_null_treatment =
+            ["lag", "lead", "first_value", "last_value", "nth_value"].contains(&name);
+        ensure!(
+            function.null_treatment.is_none() || takes_null_treatment,
+            "{name} cannot IGNORE or RESPECT NULLS"
+        );
         let define = match overload.body {
             Body::Aggregate(define) => define,
             Body::Window(define) if !arguments.distinct && filter.is_none() => define,
             _ => return Err(invalid!("{name} cannot have DISTINCT or FILTER")),
         };
         let ignores_nulls = function.null_treatment == Some(NullTreatment::IgnoreNulls);
-        define(&mut Aggregation { binder: self, distinct: arguments.distinct, order, filter, window, ignores_nulls }, call)
+        define(
+            &mut Aggregation {
+                binder: self,
+                distinct: arguments.distinct,
+                order,
+                filter,
+                window,
+                ignores_nulls,
+            },
+            call,
+        )
     }
 
     fn grouping(&mut self, keys: &[&'a ast::Expr]) -> Result<Typed> {
         ensure!(keys.len() < 32, "GROUPING takes at most 31 arguments");
-        let keys: Vec<_> = self.expressions(keys.iter().copied())?.into_iter().map(|key| key.expr).collect();
+        let keys: Vec<_> = self
+            .expressions(keys.iter().copied())?
+            .into_iter()
+            .map(|key| key.expr)
+            .collect();
         let mut column = self.new_column("grouping");
-        let collected = self.collected.as_mut().filter(|collected| !collected.in_aggregate);
-        let groupings = &mut collected.ok_or_else(|| invalid!("GROUPING belongs in SELECT, HAVING or ORDER BY"))?.groupings;
+        let collected = self
+            .collected
+            .as_mut()
+            .filter(|collected| !collected.in_aggregate);
+        let groupings = &mut collected
+            .ok_or_else(|| invalid!("GROUPING belongs in SELECT, HAVING or ORDER BY"))?
+            .groupings;
         match groupings.iter().find(|(known, _)| *known == keys) {
             Some((_, known)) => column = known.clone(),
             None => groupings.push((keys, column.clone())),
@@ -185,24 +295,52 @@ impl<'a> Binder<'a> {
     }
 
     fn stored_call(&mut self, name: Vec<Ident>, values: &[&'a ast::Expr]) -> Result<Typed> {
-        let SqlFunction { name, parameters, returns, body } = match self.environment.functions.get(&name) {
+        let SqlFunction {
+            name,
+            parameters,
+            returns,
+            body,
+        } = match self.environment.functions.get(&name) {
             None => return Err(self.wait_for(Lookup::Function(name))),
             Some(None) => return Err(functions::unknown(&name.iter().join("."))),
             Some(Some(function)) => function,
         };
-        ensure!(values.len() == parameters.len(), "function {name} takes {} arguments, not {}", parameters.len(), values.len());
+        ensure!(
+            values.len() == parameters.len(),
+            "function {name} takes {} arguments, not {}",
+            parameters.len(),
+            values.len()
+        );
         let mut arguments = Vec::new();
-        for (value, (parameter, data_type)) in self.expressions(values.iter().copied())?.into_iter().zip(parameters) {
+        for (value, (parameter, data_type)) in self
+            .expressions(values.iter().copied())?
+            .into_iter()
+            .zip(parameters)
+        {
             let ty = Type::from_arrow(data_type)?;
             // An inferred table has only bigints, which should still reach a function of integers.
             let narrows = value.ty.is_integer() && ty.is_integer();
-            ensure!(narrows || value.ty.coerces_to(&ty), "parameter {parameter} of function {name} has type {ty}, not {}", value.ty);
-            arguments.push(if narrows { cast(value, &ty)? } else { coerce(value, &ty)? });
+            ensure!(
+                narrows || value.ty.coerces_to(&ty),
+                "parameter {parameter} of function {name} has type {ty}, not {}",
+                value.ty
+            );
+            arguments.push(if narrows {
+                cast(value, &ty)?
+            } else {
+                coerce(value, &ty)?
+            });
         }
         share(arguments, |arguments| {
-            let variables = parameters.iter().map(|(name, _)| name.clone()).zip(arguments).collect();
+            let variables = parameters
+                .iter()
+                .map(|(name, _)| name.clone())
+                .zip(arguments)
+                .collect();
             let result = self.inlined(format!("function {name}"), |binder| {
-                binder.in_frame(Frame::Variables(variables), |binder| binder.expression(body))
+                binder.in_frame(Frame::Variables(variables), |binder| {
+                    binder.expression(body)
+                })
             })?;
             store(result, &Type::from_arrow(returns)?)
         })

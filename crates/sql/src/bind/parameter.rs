@@ -15,26 +15,46 @@ use crate::types::Type;
 
 impl Binder<'_> {
     pub(super) fn parameter(&mut self, name: &str) -> Result<Typed> {
-        ensure!(self.inlining.is_empty(), "a view or function cannot have the parameter {name}");
-        let index = index(name).ok_or_else(|| invalid!("write a parameter as ?, or as $1 to ${MAX_PARAMETERS}, not as {name}"))?;
+        ensure!(
+            self.inlining.is_empty(),
+            "a view or function cannot have the parameter {name}"
+        );
+        let index = index(name).ok_or_else(|| {
+            invalid!("write a parameter as ?, or as $1 to ${MAX_PARAMETERS}, not as {name}")
+        })?;
         if self.parameter_types.len() <= index {
             self.parameter_types.resize(index + 1, Type::Unknown);
         }
         let Some(values) = self.environment.values else {
             // Coercing a placeholder gives it a type, which `parameter_types` then finds in the plan.
-            return Ok(Typed::new(Expr::Placeholder(Placeholder::new_with_field(name.into(), None)), Type::Unknown));
+            return Ok(Typed::new(
+                Expr::Placeholder(Placeholder::new_with_field(name.into(), None)),
+                Type::Unknown,
+            ));
         };
-        let value = match values.get(index).ok_or_else(|| invalid!("parameter {name} has no value"))? {
+        let value = match values
+            .get(index)
+            .ok_or_else(|| invalid!("parameter {name} has no value"))?
+        {
             ScalarValue::LargeUtf8(text) => ScalarValue::Utf8(text.clone()),
             value => value.clone(),
         };
-        let value = if value.is_null() { Typed::null(Type::Unknown)? } else { import(lit(value.clone()), &value.data_type())? };
+        let value = if value.is_null() {
+            Typed::null(Type::Unknown)?
+        } else {
+            import(lit(value.clone()), &value.data_type())?
+        };
         match self.environment.parameter_types.get(index) {
             // A value that merely is wider than its place keeps its type: `n < 1.5` is not `n < 2`.
             None | Some(Type::Varchar(_)) if matches!(value.ty, Type::Varchar(_)) => Ok(value),
-            Some(Type::Json) if matches!(value.ty, Type::Varchar(_)) => crate::functions::call("json_parse", [value]),
+            Some(Type::Json) if matches!(value.ty, Type::Varchar(_)) => {
+                crate::functions::call("json_parse", [value])
+            }
             Some(Type::Varchar(_)) => cast(value, &Type::VARCHAR),
-            Some(expected) if *expected != Type::Unknown && !(value.ty.common(expected).is_some() && !value.ty.coerces_to(expected)) => {
+            Some(expected)
+                if *expected != Type::Unknown
+                    && !(value.ty.common(expected).is_some() && !value.ty.coerces_to(expected)) =>
+            {
                 cast(value, expected)
             }
             _ => Ok(value),
@@ -61,7 +81,10 @@ impl Binder<'_> {
             return Ok(types);
         }
         let mut note = |expr: &Expr| {
-            if let Expr::Placeholder(Placeholder { id, field: Some(field) }) = expr
+            if let Expr::Placeholder(Placeholder {
+                id,
+                field: Some(field),
+            }) = expr
                 && let Some(known) = index(id).and_then(|index| types.get_mut(index))
             {
                 let used = Type::from_arrow(field.data_type())?;
@@ -75,5 +98,9 @@ impl Binder<'_> {
 }
 
 fn index(name: &str) -> Option<usize> {
-    name.strip_prefix('$')?.parse::<usize>().ok()?.checked_sub(1).filter(|index| *index < MAX_PARAMETERS)
+    name.strip_prefix('$')?
+        .parse::<usize>()
+        .ok()?
+        .checked_sub(1)
+        .filter(|index| *index < MAX_PARAMETERS)
 }

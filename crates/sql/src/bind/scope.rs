@@ -38,7 +38,13 @@ pub(super) enum Visibility {
 
 impl Field {
     pub(super) fn new(name: Option<String>, column: Column, ty: Type) -> Self {
-        Self { relation: Arc::default(), name, column, ty, visibility: Visibility::Visible }
+        Self {
+            relation: Arc::default(),
+            name,
+            column,
+            ty,
+            visibility: Visibility::Visible,
+        }
     }
 
     pub(super) fn value(&self) -> Typed {
@@ -48,26 +54,56 @@ impl Field {
     /// Whether `qualifier` names this field's table.
     fn is_in(&self, qualifier: &[Ident], same: fn(&str, &str) -> bool) -> bool {
         qualifier.len() <= self.relation.len()
-            && qualifier.iter().rev().zip(self.relation.iter().rev()).all(|(typed, part)| same(&typed.value, part))
+            && qualifier
+                .iter()
+                .rev()
+                .zip(self.relation.iter().rev())
+                .all(|(typed, part)| same(&typed.value, part))
     }
 }
 
 /// The fields of the table that `qualifier` names.
 pub(super) fn fields_in<'a>(fields: &'a [Field], qualifier: &[Ident]) -> Vec<&'a Field> {
-    let matching = |same| fields.iter().filter(|field| field.is_in(qualifier, same)).collect_vec();
+    let matching = |same| {
+        fields
+            .iter()
+            .filter(|field| field.is_in(qualifier, same))
+            .collect_vec()
+    };
     let exact = matching(|left, right| left == right);
-    if exact.is_empty() { matching(same_ignoring_case) } else { exact }
+    if exact.is_empty() {
+        matching(same_ignoring_case)
+    } else {
+        exact
+    }
 }
 
 /// The field that `name` refers to, if any, in the table that `qualifier` names, if any.
-pub(super) fn find_field<'a>(fields: &'a [Field], qualifier: &[Ident], name: &Ident) -> Result<Option<&'a Field>> {
+pub(super) fn find_field<'a>(
+    fields: &'a [Field],
+    qualifier: &[Ident],
+    name: &Ident,
+) -> Result<Option<&'a Field>> {
     let candidates = fields_in(fields, qualifier).into_iter();
-    let reachable = candidates.filter(|field| field.visibility != Visibility::Qualified || !qualifier.is_empty());
-    let found = find_name(&name.value, reachable.filter_map(|field| Some((field.name.as_deref()?, field))));
+    let reachable = candidates
+        .filter(|field| field.visibility != Visibility::Qualified || !qualifier.is_empty());
+    let found = find_name(
+        &name.value,
+        reachable.filter_map(|field| Some((field.name.as_deref()?, field))),
+    );
     ensure!(
         found.len() < 2,
         "column {name} is ambiguous: it could be {}",
-        found.iter().map(|field| field.relation.last().into_iter().chain(&field.name).map(|part| format!("\"{part}\"")).join(".")).join(" or ")
+        found
+            .iter()
+            .map(|field| field
+                .relation
+                .last()
+                .into_iter()
+                .chain(&field.name)
+                .map(|part| format!("\"{part}\""))
+                .join("."))
+            .join(" or ")
     );
     Ok(found.first().copied())
 }
@@ -82,30 +118,54 @@ pub(super) struct Rows {
 impl Rows {
     /// Applies `AS name (columns)`.
     pub(super) fn aliased(mut self, alias: Option<&TableAlias>) -> Result<Self> {
-        let Some(TableAlias { name, columns, at, explicit: _ }) = alias else { return Ok(self) };
+        let Some(TableAlias {
+            name,
+            columns,
+            at,
+            explicit: _,
+        }) = alias
+        else {
+            return Ok(self);
+        };
         refuse(&[
             (at.is_some(), "AT in a table alias"),
-            (columns.iter().any(|column| column.data_type.is_some()), "a type in a table alias"),
+            (
+                columns.iter().any(|column| column.data_type.is_some()),
+                "a type in a table alias",
+            ),
         ])?;
-        self.fields.retain(|field| field.visibility != Visibility::Qualified);
+        self.fields
+            .retain(|field| field.visibility != Visibility::Qualified);
         let relation: Arc<[String]> = Arc::new([name.value.clone()]);
-        self.fields.iter_mut().for_each(|field| field.relation = Arc::clone(&relation));
+        self.fields
+            .iter_mut()
+            .for_each(|field| field.relation = Arc::clone(&relation));
         if !columns.is_empty() {
-            let visible = self.fields.iter_mut().filter(|field| field.visibility == Visibility::Visible).collect_vec();
+            let visible = self
+                .fields
+                .iter_mut()
+                .filter(|field| field.visibility == Visibility::Visible)
+                .collect_vec();
             ensure!(
                 visible.len() == columns.len(),
                 "{name} has {} columns, but its alias names {}",
                 visible.len(),
                 columns.len()
             );
-            visible.into_iter().zip(columns).for_each(|(field, column)| field.name = Some(column.name.value.clone()));
+            visible
+                .into_iter()
+                .zip(columns)
+                .for_each(|(field, column)| field.name = Some(column.name.value.clone()));
         }
         Ok(self)
     }
 }
 
 pub(super) fn project(plan: LogicalPlan, expressions: Vec<Expr>) -> Result<LogicalPlan> {
-    Ok(LogicalPlan::Projection(Projection::try_new(expressions, Arc::new(plan))?))
+    Ok(LogicalPlan::Projection(Projection::try_new(
+        expressions,
+        Arc::new(plan),
+    )?))
 }
 
 /// `plan` with more columns.
@@ -113,12 +173,21 @@ pub(super) fn extend(plan: LogicalPlan, more: Vec<Expr>) -> Result<LogicalPlan> 
     if more.is_empty() {
         return Ok(plan);
     }
-    let all = plan.schema().columns().into_iter().map(Expr::Column).chain(more).collect();
+    let all = plan
+        .schema()
+        .columns()
+        .into_iter()
+        .map(Expr::Column)
+        .chain(more)
+        .collect();
     project(plan, all)
 }
 
 pub(super) fn filter(plan: LogicalPlan, predicate: Expr) -> Result<LogicalPlan> {
-    Ok(LogicalPlan::Filter(Filter::try_new(predicate, Arc::new(plan))?))
+    Ok(LogicalPlan::Filter(Filter::try_new(
+        predicate,
+        Arc::new(plan),
+    )?))
 }
 
 pub(super) enum Frame {
@@ -133,7 +202,11 @@ pub(super) enum Frame {
 }
 
 impl Binder<'_> {
-    pub(super) fn in_frame<T>(&mut self, frame: Frame, bind: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+    pub(super) fn in_frame<T>(
+        &mut self,
+        frame: Frame,
+        bind: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
         self.frames.push(frame);
         let bound = bind(self);
         self.frames.pop();
@@ -141,9 +214,12 @@ impl Binder<'_> {
     }
 
     /// The column or variable that starts `parts`, with the remaining parts as its fields.
-    pub(super) fn resolve(&self, parts: &[Ident]) -> Result<Typed> {
-        let mut is_outer = false;
-        let in_aggregate = self.collected.as_ref().is_some_and(|collected| collected.in_aggregate);
+    pub(super) fn resolve(&mut self, parts: &[Ident]) -> Result<Typed> {
+        let (mut is_outer, mut has_inner_table) = (false, false);
+        let in_aggregate = self
+            .collected
+            .as_ref()
+            .is_some_and(|collected| collected.in_aggregate);
         for frame in self.frames.iter().rev() {
             let found = match frame {
                 Frame::Subquery => {
@@ -152,26 +228,39 @@ impl Binder<'_> {
                 }
                 Frame::Outputs(_) if is_outer || in_aggregate => None,
                 Frame::Outputs(outputs) => {
-                    let is_row = |(value, _): &(Typed, usize)| parts.len() == 1 || matches!(value.ty, Type::Row(_));
+                    let is_row = |(value, _): &(Typed, usize)| {
+                        parts.len() == 1 || matches!(value.ty, Type::Row(_))
+                    };
                     variable(outputs, &parts[0])?.filter(is_row)
                 }
                 Frame::Variables(variables) => {
                     let found = variable(variables, &parts[0])?;
-                    refuse(&[(is_outer && found.is_some(), "a subquery that uses a parameter of a lambda or function")])?;
+                    refuse(&[(
+                        is_outer && found.is_some(),
+                        "a subquery that uses a parameter of a lambda or function",
+                    )])?;
                     found
                 }
                 Frame::Columns(fields) => column(fields, parts)?.map(|(field, used)| {
                     let mut value = field.value();
                     if is_outer {
                         let stored = ArrowField::new(&field.column.name, field.ty.to_arrow(), true);
-                        value.expr = Expr::OuterReferenceColumn(Arc::new(stored), field.column.clone());
+                        value.expr =
+                            Expr::OuterReferenceColumn(Arc::new(stored), field.column.clone());
                     }
                     (value, used)
                 }),
             };
             if let Some((value, used)) = found {
-                return parts[used..].iter().try_fold(value, |row, name| field(row, &name.value));
+                // Without a FROM of its own, as in UNNEST, there is no inner table to have the name.
+                if is_outer && used == 1 && has_inner_table {
+                    self.outer_names.insert(parts[0].value.clone());
+                }
+                return parts[used..]
+                    .iter()
+                    .try_fold(value, |row, name| field(row, &name.value));
             }
+            has_inner_table |= matches!(frame, Frame::Columns(fields) if !fields.is_empty());
         }
         Err(self.unknown_column(parts))
     }
@@ -181,20 +270,41 @@ impl Binder<'_> {
             Frame::Columns(fields) => Some(fields),
             _ => None,
         });
-        let names_table = |length: &usize| scopes.clone().any(|fields| !fields_in(fields, &parts[..*length]).is_empty());
-        let name = parts[(1..parts.len()).rev().find(names_table).unwrap_or(0)].value.clone();
-        let likeness = |known: &str| strsim::jaro_winkler(&known.to_lowercase(), &name.to_lowercase());
-        let known = scopes.flatten().filter_map(|field| field.name.as_deref()).filter(|_| name.len() < 256);
-        let nearest = known.map(|known| (likeness(known), known)).max_by(|left, right| left.0.total_cmp(&right.0));
-        let hint = nearest.filter(|(score, _)| *score > 0.85).map(|(_, known)| format!(": did you mean {known}?"));
-        let message = format!("column {} cannot be resolved{}", parts.iter().join("."), hint.unwrap_or_default());
+        let names_table = |length: &usize| {
+            scopes
+                .clone()
+                .any(|fields| !fields_in(fields, &parts[..*length]).is_empty())
+        };
+        let name = parts[(1..parts.len()).rev().find(names_table).unwrap_or(0)]
+            .value
+            .clone();
+        let likeness =
+            |known: &str| strsim::jaro_winkler(&known.to_lowercase(), &name.to_lowercase());
+        let known = scopes
+            .flatten()
+            .filter_map(|field| field.name.as_deref())
+            .filter(|_| name.len() < 256);
+        let nearest = known
+            .map(|known| (likeness(known), known))
+            .max_by(|left, right| left.0.total_cmp(&right.0));
+        let hint = nearest
+            .filter(|(score, _)| *score > 0.85)
+            .map(|(_, known)| format!(": did you mean {known}?"));
+        let message = format!(
+            "column {} cannot be resolved{}",
+            parts.iter().join("."),
+            hint.unwrap_or_default()
+        );
         Error::UnknownColumn { name, message }
     }
 }
 
 /// The variable of that name, and the one part that it uses up.
 fn variable(variables: &[(String, Typed)], name: &Ident) -> Result<Option<(Typed, usize)>> {
-    let found = find_name(&name.value, variables.iter().map(|(name, value)| (name.as_str(), value)));
+    let found = find_name(
+        &name.value,
+        variables.iter().map(|(name, value)| (name.as_str(), value)),
+    );
     if !found.iter().all_equal() {
         return Err(invalid!("{name} is ambiguous"));
     }

@@ -12,12 +12,12 @@ use datafusion::sql::sqlparser::ast::{self, Ident, SetExpr, SetOperator, SetQuan
 
 use super::Binder;
 use super::scope::{Frame, Rows, filter};
+use crate::error::{ensure, invalid, refuse, unsupported};
 use crate::kernel::Kernel;
 use crate::limits::MAX_RECURSIVE_STEPS;
+use crate::names::{find_name, same_ignoring_case};
 use crate::types::Type;
 use crate::{Error, Result};
-use crate::error::{ensure, invalid, refuse, unsupported};
-use crate::names::{find_name, same_ignoring_case};
 
 pub(super) struct WithQuery<'a> {
     definition: &'a ast::Cte,
@@ -30,25 +30,63 @@ pub(super) struct WithQuery<'a> {
 
 impl<'a> Binder<'a> {
     pub(super) fn declare(&mut self, with: Option<&'a ast::With>) -> Result<()> {
-        let Some(ast::With { recursive, cte_tables, with_token: _ }) = with else { return Ok(()) };
+        let Some(ast::With {
+            recursive,
+            cte_tables,
+            with_token: _,
+        }) = with
+        else {
+            return Ok(());
+        };
         let mut names = std::collections::HashSet::new();
         for definition in cte_tables {
-            let ast::Cte { alias, from, materialized, query: _, closing_paren_token: _ } = definition;
-            refuse(&[(from.is_some() || materialized.is_some(), "this form of WITH")])?;
-            ensure!(names.insert(alias.name.value.to_lowercase()), "WITH names {} twice", alias.name);
+            let ast::Cte {
+                alias,
+                from,
+                materialized,
+                query: _,
+                closing_paren_token: _,
+            } = definition;
+            refuse(&[(
+                from.is_some() || materialized.is_some(),
+                "this form of WITH",
+            )])?;
+            ensure!(
+                names.insert(alias.name.value.to_lowercase()),
+                "WITH names {} twice",
+                alias.name
+            );
             let frames = self.frames.len();
-            self.with_queries.push(WithQuery { definition, is_recursive: *recursive, frames, previous: None });
+            self.with_queries.push(WithQuery {
+                definition,
+                is_recursive: *recursive,
+                frames,
+                previous: None,
+            });
         }
         Ok(())
     }
 
     /// The rows of the WITH query of that name, if there is one.
     pub(super) fn with_query(&mut self, name: &Ident) -> Result<Option<Rows>> {
-        let names = self.with_queries.iter().map(|query| query.definition.alias.name.value.as_str());
-        let Some(&index) = find_name(&name.value, names.zip(0..)).last() else { return Ok(None) };
-        let WithQuery { definition, is_recursive, frames, ref mut previous } = self.with_queries[index];
+        let names = self
+            .with_queries
+            .iter()
+            .map(|query| query.definition.alias.name.value.as_str());
+        let Some(&index) = find_name(&name.value, names.zip(0..)).last() else {
+            return Ok(None);
+        };
+        let WithQuery {
+            definition,
+            is_recursive,
+            frames,
+            ref mut previous,
+        } = self.with_queries[index];
         if let Some(previous) = previous {
-            ensure!(previous.is_some(), "the recursive query {name} can refer to itself only once");
+            ensure!(
+                previous.is_some(),
+                "the recursive query {name} can refer to itself only once"
+            );
             return Ok(previous.take());
         }
         let later = self.with_queries.split_off(index);
@@ -66,11 +104,30 @@ impl<'a> Binder<'a> {
     }
 
     fn recursive(&mut self, definition: &'a ast::Cte) -> Result<Rows> {
-        let ast::Query { with: None, order_by: None, limit_clause: None, fetch: None, body, .. } = &*definition.query else {
-            return Err(unsupported!("WITH, ORDER BY or LIMIT directly in a recursive query"));
+        let ast::Query {
+            with: None,
+            order_by: None,
+            limit_clause: None,
+            fetch: None,
+            body,
+            ..
+        } = &*definition.query
+        else {
+            return Err(unsupported!(
+                "WITH, ORDER BY or LIMIT directly in a recursive query"
+            ));
         };
-        let SetExpr::SetOperation { op: SetOperator::Union, set_quantifier, left, right } = &**body else {
-            return Err(invalid!("the recursive query {} must be a UNION", definition.alias.name));
+        let SetExpr::SetOperation {
+            op: SetOperator::Union,
+            set_quantifier,
+            left,
+            right,
+        } = &**body
+        else {
+            return Err(invalid!(
+                "the recursive query {} must be a UNION",
+                definition.alias.name
+            ));
         };
         let first = self.body(left)?.aliased(Some(&definition.alias))?;
         // A step often lengthens a string.
@@ -79,26 +136,53 @@ impl<'a> Binder<'a> {
         let first = self.retyped(first, &types, None)?;
 
         let name = self.new_column(&definition.alias.name.value).name;
-        let stored = |field: &super::scope::Field| ArrowField::new(&field.column.name, field.ty.to_arrow(), true);
+        let stored = |field: &super::scope::Field| {
+            ArrowField::new(&field.column.name, field.ty.to_arrow(), true)
+        };
         let schema = Schema::new(first.fields.iter().map(stored).collect::<Vec<_>>());
         let source = provider_as_source(Arc::new(CteWorkTable::new(&name, Arc::new(schema))));
-        let plan = LogicalPlanBuilder::scan(datafusion::common::TableReference::bare(name.as_str()), source, None)?.build()?;
+        let plan = LogicalPlanBuilder::scan(
+            datafusion::common::TableReference::bare(name.as_str()),
+            source,
+            None,
+        )?
+        .build()?;
         let mut fields = first.fields.clone();
-        fields.iter_mut().zip(plan.schema().columns()).for_each(|(field, column)| field.column = column);
-        let previous = Some(Some(Rows { plan, fields }.aliased(Some(&definition.alias))?));
+        fields
+            .iter_mut()
+            .zip(plan.schema().columns())
+            .for_each(|(field, column)| field.column = column);
+        let previous = Some(Some(
+            Rows { plan, fields }.aliased(Some(&definition.alias))?,
+        ));
 
-        self.with_queries.push(WithQuery { definition, is_recursive: true, frames: self.frames.len(), previous });
+        self.with_queries.push(WithQuery {
+            definition,
+            is_recursive: true,
+            frames: self.frames.len(),
+            previous,
+        });
         let step = self.body(right)?;
         self.with_queries.pop();
         ensure!(
-            step.fields.len() == types.len() && step.fields.iter().zip(&types).all(|(field, ty)| field.ty.coerces_to(ty)),
+            step.fields.len() == types.len()
+                && step
+                    .fields
+                    .iter()
+                    .zip(&types)
+                    .all(|(field, ty)| field.ty.coerces_to(ty)),
             "the step of the recursive query {} must return the types of its first part",
             definition.alias.name
         );
         let step = self.retyped(step, &types, Some(&first.fields))?;
         let is_distinct = *set_quantifier != SetQuantifier::All;
-        let plan = LogicalPlanBuilder::new(first.plan).to_recursive_query(name, limit_steps(step.plan)?, is_distinct)?.build()?;
-        Ok(Rows { plan, fields: first.fields })
+        let plan = LogicalPlanBuilder::new(first.plan)
+            .to_recursive_query(name, limit_steps(step.plan)?, is_distinct)?
+            .build()?;
+        Ok(Rows {
+            plan,
+            fields: first.fields,
+        })
     }
 }
 
@@ -107,7 +191,9 @@ fn limit_steps(step: LogicalPlan) -> Result<LogicalPlan> {
     let batches = AtomicUsize::new(0);
     let counter = Kernel::batch("$recursion_limit", Type::Boolean, move |batch| {
         if batches.fetch_add(1, Ordering::Relaxed) >= MAX_RECURSIVE_STEPS {
-            return Err(Error::TooLarge(format!("a recursive query has not ended after {MAX_RECURSIVE_STEPS} steps")));
+            return Err(Error::TooLarge(format!(
+                "a recursive query has not ended after {MAX_RECURSIVE_STEPS} steps"
+            )));
         }
         Ok(Arc::new(BooleanArray::from(vec![true; batch.rows])))
     });
@@ -116,7 +202,9 @@ fn limit_steps(step: LogicalPlan) -> Result<LogicalPlan> {
 
 fn refers_to_itself(definition: &ast::Cte) -> bool {
     let found = ast::visit_relations(&definition.query, |name| match name.0.as_slice() {
-        [ast::ObjectNamePart::Identifier(only)] if same_ignoring_case(&only.value, &definition.alias.name.value) => {
+        [ast::ObjectNamePart::Identifier(only)]
+            if same_ignoring_case(&only.value, &definition.alias.name.value) =>
+        {
             std::ops::ControlFlow::Break(())
         }
         _ => std::ops::ControlFlow::Continue(()),

@@ -31,10 +31,15 @@ pub(crate) fn zoned(parts: Typed) -> Result<Typed> {
         _ => Typed::null(Type::utc(precision)),
     });
     constant.unwrap_or_else(|| {
-        let kernel = Kernel::rows(UTC_ONLY, Type::utc(precision), Nulls::Propagate, |row| match row[0].list() {
-            [instant, zone] if zone.text() == "UTC" => Ok(instant.clone()),
-            _ => Err(mixed_zones()),
-        });
+        let kernel = Kernel::rows(
+            UTC_ONLY,
+            Type::utc(precision),
+            Nulls::Propagate,
+            |row| match row[0].list() {
+                [instant, zone] if zone.text() == "UTC" => Ok(instant.clone()),
+                _ => Err(mixed_zones()),
+            },
+        );
         kernel.call(vec![parts])
     })
 }
@@ -44,7 +49,10 @@ pub(crate) fn in_utc(value: Typed) -> Result<Typed> {
     if let Some((kernel, [parts])) = Kernel::called(&value.expr, UTC_ONLY) {
         return Ok(row_values(Typed::new(parts.clone(), kernel.types[0].clone()))?.remove(0));
     }
-    if !value.ty.contains(|ty| matches!(ty, Type::Zoned(_, zone) if &**zone != "UTC")) {
+    if !value
+        .ty
+        .contains(|ty| matches!(ty, Type::Zoned(_, zone) if &**zone != "UTC"))
+    {
         return Ok(value);
     }
     let ty = with_zones(&value.ty, &Type::Unknown);
@@ -53,16 +61,29 @@ pub(crate) fn in_utc(value: Typed) -> Result<Typed> {
 
 /// What the clocks of each value's own zone show, for a use that needs no more than that.
 pub(crate) fn on_clock(value: Typed) -> Result<Typed> {
-    let Some((kernel, [parts])) = Kernel::called(&value.expr, UTC_ONLY) else { return Ok(value) };
-    let local = Kernel::rows("$on_clock", Type::Timestamp(value.ty.scale()), Nulls::Propagate, |row| {
-        Ok(Datum::Time(Zone::parse(row[0].list()[1].text())?.local(row[0].list()[0].wide())?))
-    });
+    let Some((kernel, [parts])) = Kernel::called(&value.expr, UTC_ONLY) else {
+        return Ok(value);
+    };
+    let local = Kernel::rows(
+        "$on_clock",
+        Type::Timestamp(value.ty.scale()),
+        Nulls::Propagate,
+        |row| {
+            Ok(Datum::Time(
+                Zone::parse(row[0].list()[1].text())?.local(row[0].list()[0].wide())?,
+            ))
+        },
+    );
     local.call(vec![Typed::new(parts.clone(), kernel.types[0].clone())])
 }
 
 /// The same instants, if their zones can differ. A result has one zone for a whole column.
 pub(crate) fn for_output(value: Typed) -> Result<Typed> {
-    if Kernel::called(&value.expr, UTC_ONLY).is_some() { in_utc(value) } else { Ok(value) }
+    if Kernel::called(&value.expr, UTC_ONLY).is_some() {
+        in_utc(value)
+    } else {
+        Ok(value)
+    }
 }
 
 /// A CAST's type as written, with the zones of the value that is cast.
@@ -72,14 +93,21 @@ pub(crate) fn with_zone_of(value: &Typed, target: Type) -> Type {
 
 /// `ty` with the zones that `source` has in the same places, and UTC in the others.
 fn with_zones(ty: &Type, source: &Type) -> Type {
-    let within = |index: usize, ty: &Type| with_zones(ty, source.children().get(index).unwrap_or(&&Type::Unknown));
+    let within = |index: usize, ty: &Type| {
+        with_zones(ty, source.children().get(index).unwrap_or(&&Type::Unknown))
+    };
     match (ty, source) {
-        (Type::Zoned(precision, _), Type::Zoned(_, zone)) => Type::Zoned(*precision, Arc::clone(zone)),
+        (Type::Zoned(precision, _), Type::Zoned(_, zone)) => {
+            Type::Zoned(*precision, Arc::clone(zone))
+        }
         (Type::Zoned(precision, _), _) => Type::utc(*precision),
         (Type::Array(element), _) => Type::array(within(0, element)),
         (Type::Map(key, value), _) => Type::map(within(0, key), within(1, value)),
         (Type::Row(fields), _) => {
-            let field = |(index, field): (usize, &RowField)| RowField { ty: within(index, &field.ty), ..field.clone() };
+            let field = |(index, field): (usize, &RowField)| RowField {
+                ty: within(index, &field.ty),
+                ..field.clone()
+            };
             Type::Row(fields.iter().enumerate().map(field).collect())
         }
         _ => ty.clone(),
@@ -89,21 +117,37 @@ fn with_zones(ty: &Type, source: &Type) -> Type {
 pub(super) fn check_same_zone(from: &Type, to: &Type) -> Result<()> {
     match (from, to) {
         (Type::Zoned(_, from), Type::Zoned(_, to)) if from != to => Err(mixed_zones()),
-        (Type::Date | Type::Timestamp(_), Type::Zoned(_, to)) if &**to != "UTC" => Err(mixed_zones()),
-        _ => from.children().into_iter().zip(to.children()).try_for_each(|(from, to)| check_same_zone(from, to)),
+        (Type::Date | Type::Timestamp(_), Type::Zoned(_, to)) if &**to != "UTC" => {
+            Err(mixed_zones())
+        }
+        _ => from
+            .children()
+            .into_iter()
+            .zip(to.children())
+            .try_for_each(|(from, to)| check_same_zone(from, to)),
     }
 }
 
 pub(super) fn mixed_zones() -> crate::Error {
-    unsupported!("without AT TIME ZONE to put them in one zone, this use of timestamps whose zones can differ")
+    unsupported!(
+        "without AT TIME ZONE to put them in one zone, this use of timestamps whose zones can differ"
+    )
 }
 
 /// The [`zoned_parts`] of text.
 pub(super) fn parse(text: Typed, precision: u8) -> Result<Typed> {
-    let kernel = Kernel::rows("$parse_zoned", zoned_parts(precision), Nulls::Propagate, move |row| {
-        let moment = parse_moment(row[0].text())?;
-        let zone = moment.zone.unwrap_or(Zone::UTC);
-        Ok(Datum::List(vec![Datum::Time(round_time(zone.existing_instant(moment.local)?, precision)), zone.name().to_string().into()]))
-    });
+    let kernel = Kernel::rows(
+        "$parse_zoned",
+        zoned_parts(precision),
+        Nulls::Propagate,
+        move |row| {
+            let moment = parse_moment(row[0].text())?;
+            let zone = moment.zone.unwrap_or(Zone::UTC);
+            Ok(Datum::List(vec![
+                Datum::Time(round_time(zone.existing_instant(moment.local)?, precision)),
+                zone.name().to_string().into(),
+            ]))
+        },
+    );
     kernel.call(vec![text])
 }

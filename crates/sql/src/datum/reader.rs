@@ -43,7 +43,9 @@ impl<'a> Reader<'a> {
             DataType::Boolean => Values::Boolean(array.as_boolean()),
             DataType::Int8 => Values::Int8(native(array)),
             DataType::Int16 => Values::Int16(native(array)),
-            DataType::Int32 | DataType::Interval(IntervalUnit::YearMonth) => Values::Int32(native(array)),
+            DataType::Int32 | DataType::Interval(IntervalUnit::YearMonth) => {
+                Values::Int32(native(array))
+            }
             DataType::Int64 | DataType::Duration(_) => Values::Int64(native(array)),
             DataType::Float32 => Values::Real(native(array)),
             DataType::Float64 => Values::Double(native(array)),
@@ -62,15 +64,25 @@ impl<'a> Reader<'a> {
             }
             DataType::Map(..) => {
                 let map = array.as_map();
-                Values::Map(map.value_offsets(), Box::new([Self::new(map.keys())?, Self::new(map.values())?]))
+                Values::Map(
+                    map.value_offsets(),
+                    Box::new([Self::new(map.keys())?, Self::new(map.values())?]),
+                )
             }
             DataType::Struct(_) => {
                 let fields = array.as_struct().columns().iter();
-                Values::Row(fields.map(|field| Self::new(field)).collect::<Result<_>>()?)
+                Values::Row(
+                    fields
+                        .map(|field| Self::new(field))
+                        .collect::<Result<_>>()?,
+                )
             }
             other => return Err(unsupported!("the Arrow type {other}")),
         };
-        Ok(Self { nulls: array.nulls(), values })
+        Ok(Self {
+            nulls: array.nulls(),
+            values,
+        })
     }
 
     pub(crate) fn get(&self, row: usize) -> Datum<'a> {
@@ -93,10 +105,14 @@ impl<'a> Reader<'a> {
             Values::Text(values) => values.value(row).into(),
             Values::Json(values) => values.value(row).into(),
             Values::Bytes(values) => values.value(row).into(),
-            Values::Array(offsets, elements) => span(offsets).map(|index| elements.get(index)).collect(),
-            Values::Map(offsets, sides) => {
-                Datum::Map(span(offsets).map(|index| (sides[0].get(index), sides[1].get(index))).collect())
+            Values::Array(offsets, elements) => {
+                span(offsets).map(|index| elements.get(index)).collect()
             }
+            Values::Map(offsets, sides) => Datum::Map(
+                span(offsets)
+                    .map(|index| (sides[0].get(index), sides[1].get(index)))
+                    .collect(),
+            ),
             Values::Row(fields) => fields.iter().map(|field| field.get(row)).collect(),
         }
     }

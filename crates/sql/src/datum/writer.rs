@@ -25,7 +25,13 @@ enum Values<'a> {
     Null,
     Boolean(BooleanBuilder),
     /// Signed integers of `width` bytes, each counting `unit`s.
-    Exact { buffer: MutableBuffer, width: usize, unit: i128, largest: i128, smallest: i128 },
+    Exact {
+        buffer: MutableBuffer,
+        width: usize,
+        unit: i128,
+        largest: i128,
+        smallest: i128,
+    },
     Real(MutableBuffer),
     Double(MutableBuffer),
     Text(StringBuilder),
@@ -43,17 +49,30 @@ impl<'a> Writer<'a> {
             Type::Boolean => Values::Boolean(BooleanBuilder::with_capacity(capacity)),
             Type::Real => Values::Real(MutableBuffer::new(capacity * 4)),
             Type::Double => Values::Double(MutableBuffer::new(capacity * 8)),
-            Type::Varchar(_) | Type::Uuid => Values::Text(StringBuilder::with_capacity(capacity, 0)),
+            Type::Varchar(_) | Type::Uuid => {
+                Values::Text(StringBuilder::with_capacity(capacity, 0))
+            }
             Type::Json => Values::Json(LargeStringBuilder::with_capacity(capacity, 0)),
             Type::Varbinary => Values::Bytes(BinaryBuilder::with_capacity(capacity, 0)),
             Type::Array(element) => Values::Array(vec![0], Box::new(Self::new(element, capacity))),
-            Type::Map(key, value) => Values::Map(vec![0], Box::new([key, value].map(|ty| Self::new(ty, capacity)))),
-            Type::Row(fields) => {
-                Values::Row(row_fields(fields), fields.iter().map(|field| Self::new(&field.ty, capacity)).collect())
-            }
+            Type::Map(key, value) => Values::Map(
+                vec![0],
+                Box::new([key, value].map(|ty| Self::new(ty, capacity))),
+            ),
+            Type::Row(fields) => Values::Row(
+                row_fields(fields),
+                fields
+                    .iter()
+                    .map(|field| Self::new(&field.ty, capacity))
+                    .collect(),
+            ),
             _ => exact(&ty.to_arrow(), capacity),
         };
-        Self { ty, nulls: NullBufferBuilder::new(capacity), values }
+        Self {
+            ty,
+            nulls: NullBufferBuilder::new(capacity),
+            values,
+        }
     }
 
     /// An array of just `value`.
@@ -69,9 +88,23 @@ impl<'a> Writer<'a> {
         match &mut self.values {
             Values::Null => {}
             Values::Boolean(builder) => builder.append_option(present.map(Datum::boolean)),
-            Values::Exact { buffer, width, unit, largest, smallest } => {
-                let count = if *unit == 1 { value.wide() } else { value.wide().div_euclid(*unit) };
-                ensure!((*smallest..=*largest).contains(&count), "value out of range for {}", self.ty);
+            Values::Exact {
+                buffer,
+                width,
+                unit,
+                largest,
+                smallest,
+            } => {
+                let count = if *unit == 1 {
+                    value.wide()
+                } else {
+                    value.wide().div_euclid(*unit)
+                };
+                ensure!(
+                    (*smallest..=*largest).contains(&count),
+                    "value out of range for {}",
+                    self.ty
+                );
                 match width {
                     1 => buffer.push(count as i8),
                     2 => buffer.push(count as i16),
@@ -81,8 +114,16 @@ impl<'a> Writer<'a> {
                 }
             }
             // Arrow sorts a NaN that has its sign bit set below every number.
-            Values::Real(buffer) => buffer.push(if value.double().is_nan() { f32::NAN } else { value.double() as f32 }),
-            Values::Double(buffer) => buffer.push(if value.double().is_nan() { f64::NAN } else { value.double() }),
+            Values::Real(buffer) => buffer.push(if value.double().is_nan() {
+                f32::NAN
+            } else {
+                value.double() as f32
+            }),
+            Values::Double(buffer) => buffer.push(if value.double().is_nan() {
+                f64::NAN
+            } else {
+                value.double()
+            }),
             Values::Text(builder) => {
                 check_size(builder.values_slice().len() + value.bytes().len())?;
                 builder.append_option(present.map(Datum::text));
@@ -96,7 +137,10 @@ impl<'a> Writer<'a> {
                 builder.append_option(present.map(Datum::bytes));
             }
             Values::Array(offsets, elements) => {
-                value.list().iter().try_for_each(|element| elements.push(element))?;
+                value
+                    .list()
+                    .iter()
+                    .try_for_each(|element| elements.push(element))?;
                 offsets.push(elements.offset()?);
             }
             Values::Map(offsets, sides) => {
@@ -129,7 +173,9 @@ impl<'a> Writer<'a> {
             Values::Null => Arc::new(NullArray::new(length)),
             Values::Boolean(mut builder) => Arc::new(builder.finish()),
             Values::Exact { buffer, .. } | Values::Real(buffer) | Values::Double(buffer) => {
-                let data = ArrayData::builder(self.ty.to_arrow()).len(length).nulls(nulls);
+                let data = ArrayData::builder(self.ty.to_arrow())
+                    .len(length)
+                    .nulls(nulls);
                 make_array(data.add_buffer(buffer.into()).build()?)
             }
             Values::Text(mut builder) => Arc::new(builder.finish()),
@@ -138,7 +184,12 @@ impl<'a> Writer<'a> {
             Values::Array(offsets, elements) => {
                 let elements = elements.finish()?;
                 let field = item_field(elements.data_type().clone());
-                Arc::new(ListArray::try_new(field, OffsetBuffer::new(offsets.into()), elements, nulls)?)
+                Arc::new(ListArray::try_new(
+                    field,
+                    OffsetBuffer::new(offsets.into()),
+                    elements,
+                    nulls,
+                )?)
             }
             Values::Map(offsets, sides) => {
                 let [keys, values] = *sides;
@@ -146,11 +197,22 @@ impl<'a> Writer<'a> {
                 let field = entries_field(keys.data_type().clone(), values.data_type().clone());
                 let pair = entry_fields(keys.data_type().clone(), values.data_type().clone());
                 let entries = StructArray::try_new(pair, vec![keys, values], None)?;
-                Arc::new(MapArray::try_new(field, OffsetBuffer::new(offsets.into()), entries, nulls, false)?)
+                Arc::new(MapArray::try_new(
+                    field,
+                    OffsetBuffer::new(offsets.into()),
+                    entries,
+                    nulls,
+                    false,
+                )?)
             }
             Values::Row(fields, writers) => {
-                let columns = writers.into_iter().map(Self::finish).collect::<Result<_>>()?;
-                Arc::new(StructArray::try_new_with_length(fields, columns, nulls, length)?)
+                let columns = writers
+                    .into_iter()
+                    .map(Self::finish)
+                    .collect::<Result<_>>()?;
+                Arc::new(StructArray::try_new_with_length(
+                    fields, columns, nulls, length,
+                )?)
             }
         })
     }
@@ -160,7 +222,9 @@ fn exact(data_type: &DataType, capacity: usize) -> Values<'static> {
     let width = data_type.primitive_width().unwrap_or(size_of::<i128>());
     let unit = match data_type {
         DataType::Date32 => NANOS_PER_DAY,
-        DataType::Time32(unit) | DataType::Time64(unit) | DataType::Timestamp(unit, _) => nanos_per_unit(*unit).into(),
+        DataType::Time32(unit) | DataType::Time64(unit) | DataType::Timestamp(unit, _) => {
+            nanos_per_unit(*unit).into()
+        }
         _ => 1,
     };
     let (smallest, largest) = match data_type {
@@ -168,9 +232,18 @@ fn exact(data_type: &DataType, capacity: usize) -> Values<'static> {
             let largest = 10_i128.pow((*precision).into()) - 1;
             (-largest, largest)
         }
-        _ => (i128::MIN >> (128 - 8 * width), i128::MAX >> (128 - 8 * width)),
+        _ => (
+            i128::MIN >> (128 - 8 * width),
+            i128::MAX >> (128 - 8 * width),
+        ),
     };
-    Values::Exact { buffer: MutableBuffer::new(capacity * width), width, unit, largest, smallest }
+    Values::Exact {
+        buffer: MutableBuffer::new(capacity * width),
+        width,
+        unit,
+        largest,
+        smallest,
+    }
 }
 
 /// Refuses a batch of results that would take `bytes`.

@@ -18,46 +18,89 @@ use crate::types::Type;
 
 pub(super) fn register(registry: &mut Registry) {
     let mut batch = |names, signatures, body| registry.add(names, signatures, Body::Batch(body));
-    batch("cardinality", "array(T) -> bigint | map(K, V) -> bigint", |batch| {
-        let elements = Elements::of(&batch.array(0)?)?;
-        Ok(Arc::new(Int64Array::new(elements.spans().map(|span| span.len() as i64).collect(), elements.nulls)))
+    batch(
+        "cardinality",
+        "array(T) -> bigint | map(K, V) -> bigint",
+        |batch| {
+            let elements = Elements::of(&batch.array(0)?)?;
+            Ok(Arc::new(Int64Array::new(
+                elements.spans().map(|span| span.len() as i64).collect(),
+                elements.nulls,
+            )))
+        },
+    );
+    batch("element_at", "array(T), bigint -> T", |batch| {
+        by_position(batch, false)
     });
-    batch("element_at", "array(T), bigint -> T", |batch| by_position(batch, false));
-    batch("$subscript", "array(T), bigint -> T", |batch| by_position(batch, true));
-    batch("element_at", "map(K, V), K -> V", |batch| by_key(batch, false));
-    batch("$subscript", "map(K, V), K -> V", |batch| by_key(batch, true));
+    batch("$subscript", "array(T), bigint -> T", |batch| {
+        by_position(batch, true)
+    });
+    batch("element_at", "map(K, V), K -> V", |batch| {
+        by_key(batch, false)
+    });
+    batch("$subscript", "map(K, V), K -> V", |batch| {
+        by_key(batch, true)
+    });
     batch("contains", "array(T), T -> boolean", contains);
     batch("map_keys", "map(K, V) -> array(K)", |batch| side(batch, 0));
-    batch("map_values", "map(K, V) -> array(V)", |batch| side(batch, 1));
+    batch("map_values", "map(K, V) -> array(V)", |batch| {
+        side(batch, 1)
+    });
     batch("map_entries", "map(K, V) -> array(row(K, V))", |batch| {
         let entries = Elements::of(&batch.array(0)?)?;
-        let pairs = crate::operators::make_rows(entries.values.as_struct().columns().to_vec(), batch.returns.children()[0])?;
+        let pairs = crate::operators::make_rows(
+            entries.values.as_struct().columns().to_vec(),
+            batch.returns.children()[0],
+        )?;
         entries.with_values(pairs, batch.returns)
     });
 }
 
 fn side(batch: &Batch, index: usize) -> Result<ArrayRef> {
     let entries = Elements::of(&batch.array(0)?)?;
-    entries.with_values(Arc::clone(entries.values.as_struct().column(index)), batch.returns)
+    entries.with_values(
+        Arc::clone(entries.values.as_struct().column(index)),
+        batch.returns,
+    )
 }
 
 /// A subscript must be within the array, where `element_at` gives NULL, and counts back from -1 too.
 fn by_position(batch: &Batch, is_subscript: bool) -> Result<ArrayRef> {
     let (elements, positions) = (Elements::of(&batch.array(0)?)?, batch.array(1)?);
     let pick = |(row, (span, position)): (usize, (std::ops::Range<usize>, Option<i64>))| {
-        let Some(position) = position.filter(|_| elements.is_present(row)) else { return Ok(None) };
+        let Some(position) = position.filter(|_| elements.is_present(row)) else {
+            return Ok(None);
+        };
         let length = span.len() as i64;
         ensure!(position != 0, "positions in an array start at 1");
-        ensure!(!is_subscript || (1..=length).contains(&position), "subscript {position} is outside an array of {length}: element_at gives NULL instead");
-        let offset = if position > 0 { position - 1 } else { length + position };
-        Ok((0..length).contains(&offset).then(|| span.start as u32 + offset as u32))
+        ensure!(
+            !is_subscript || (1..=length).contains(&position),
+            "subscript {position} is outside an array of {length}: element_at gives NULL instead"
+        );
+        let offset = if position > 0 {
+            position - 1
+        } else {
+            length + position
+        };
+        Ok((0..length)
+            .contains(&offset)
+            .then(|| span.start as u32 + offset as u32))
     };
-    let indices: UInt32Array = elements.spans().zip(positions.as_primitive::<Int64Type>()).enumerate().map(pick).collect::<Result<_>>()?;
+    let indices: UInt32Array = elements
+        .spans()
+        .zip(positions.as_primitive::<Int64Type>())
+        .enumerate()
+        .map(pick)
+        .collect::<Result<_>>()?;
     Ok(take(&elements.values, &indices, None)?)
 }
 
 /// For each row, the span of its collection in `elements`, and the second argument, unless either is NULL.
-fn each_search<T>(batch: &Batch, elements: &Elements, mut search: impl FnMut(std::ops::Range<usize>, &Datum) -> Result<Option<T>>) -> Result<Vec<Option<T>>> {
+fn each_search<T>(
+    batch: &Batch,
+    elements: &Elements,
+    mut search: impl FnMut(std::ops::Range<usize>, &Datum) -> Result<Option<T>>,
+) -> Result<Vec<Option<T>>> {
     let sought = compact(&batch.values[1])?;
     let (reader, last) = (Reader::new(&sought)?, sought.len() - 1);
     let row = |(row, span): (usize, _)| match reader.get(row.min(last)).present() {
@@ -105,10 +148,19 @@ pub(crate) fn ordinals(arrays: Vec<Typed>) -> Result<Typed> {
     let kernel = Kernel::batch("$ordinals", Type::array(Type::BigInt), |batch| {
         let mut lengths = vec![0; batch.rows];
         for array in batch.arrays_from(0)? {
-            lengths.iter_mut().zip(Elements::of(&array)?.spans()).for_each(|(longest, span)| *longest = span.len().max(*longest));
+            lengths
+                .iter_mut()
+                .zip(Elements::of(&array)?.spans())
+                .for_each(|(longest, span)| *longest = span.len().max(*longest));
         }
-        let values: ArrayRef = Arc::new(Int64Array::from_iter_values(lengths.iter().flat_map(|length| 1..=*length as i64)));
-        let shape = Elements { offsets: OffsetBuffer::from_lengths(lengths), values: Arc::clone(&values), nulls: None };
+        let values: ArrayRef = Arc::new(Int64Array::from_iter_values(
+            lengths.iter().flat_map(|length| 1..=*length as i64),
+        ));
+        let shape = Elements {
+            offsets: OffsetBuffer::from_lengths(lengths),
+            values: Arc::clone(&values),
+            nulls: None,
+        };
         shape.with_values(values, batch.returns)
     });
     kernel.call(arrays)

@@ -46,8 +46,14 @@ fn family(variable: &str) -> (fn(&Type) -> bool, Type) {
         "INTERVAL" => (|ty| matches!(ty, Months | Duration), Duration),
         "ZONED" => (|ty| matches!(ty, Zoned(..)), Type::utc(3)),
         "TIMESTAMP" => (|ty| matches!(ty, Timestamp(_)), Timestamp(3)),
-        "DATED" => (|ty| matches!(ty, Date | Timestamp(_) | Zoned(..)), Timestamp(3)),
-        "TEMPORAL" => (|ty| matches!(ty, Date | Time(_) | Timestamp(_) | Zoned(..)), Timestamp(3)),
+        "DATED" => (
+            |ty| matches!(ty, Date | Timestamp(_) | Zoned(..)),
+            Timestamp(3),
+        ),
+        "TEMPORAL" => (
+            |ty| matches!(ty, Date | Time(_) | Timestamp(_) | Zoned(..)),
+            Timestamp(3),
+        ),
         _ => (|_| true, Unknown),
     }
 }
@@ -55,12 +61,19 @@ fn family(variable: &str) -> (fn(&Type) -> bool, Type) {
 impl Signature {
     /// Panics on a malformed signature, which any test would meet: all are parsed together.
     pub(super) fn parse(text: &'static str) -> Self {
-        let (parameters_text, returns_text) = text.split_once("->").expect("a signature has an arrow");
+        let (parameters_text, returns_text) =
+            text.split_once("->").expect("a signature has an arrow");
         let (parameters_text, returns_text) = (parameters_text.trim(), returns_text.trim());
         let written = split(parameters_text);
         Self {
-            parameters: written.iter().map(|parameter| Pattern::parse(parameter.trim_end_matches(['?', '.']))).collect(),
-            required: written.iter().filter(|parameter| !parameter.contains('?')).count(),
+            parameters: written
+                .iter()
+                .map(|parameter| Pattern::parse(parameter.trim_end_matches(['?', '.'])))
+                .collect(),
+            required: written
+                .iter()
+                .filter(|parameter| !parameter.contains('?'))
+                .count(),
             repeats: parameters_text.ends_with("..."),
             returns: Pattern::parse(returns_text),
             parameters_text,
@@ -74,14 +87,20 @@ impl Signature {
 
     /// The variables' types, if the arguments that are not lambdas fit.
     fn fit(&self, arguments: &[Argument]) -> Option<Variables> {
-        if arguments.len() < self.required || (arguments.len() > self.parameters.len() && !self.repeats) {
+        if arguments.len() < self.required
+            || (arguments.len() > self.parameters.len() && !self.repeats)
+        {
             return None;
         }
         let mut variables = Variables::default();
-        let fits = arguments.iter().enumerate().all(|(index, argument)| match (self.parameter(index), argument) {
-            (Pattern::Lambda(parameters, _), Argument::Lambda(count)) => parameters.len() == *count,
-            (pattern, Argument::Value(value)) => variables.learn(pattern, &value.ty),
-            _ => false,
+        let fits = arguments.iter().enumerate().all(|(index, argument)| {
+            match (self.parameter(index), argument) {
+                (Pattern::Lambda(parameters, _), Argument::Lambda(count)) => {
+                    parameters.len() == *count
+                }
+                (pattern, Argument::Value(value)) => variables.learn(pattern, &value.ty),
+                _ => false,
+            }
         });
         fits.then_some(variables)
     }
@@ -94,7 +113,10 @@ fn split(list: &'static str) -> Vec<&'static str> {
         depth += i32::from(character == '(') - i32::from(character == ')');
         depth == 0 && character == ','
     };
-    list.split(is_separator).map(str::trim).filter(|part| !part.is_empty()).collect()
+    list.split(is_separator)
+        .map(str::trim)
+        .filter(|part| !part.is_empty())
+        .collect()
 }
 
 impl Pattern {
@@ -105,7 +127,9 @@ impl Pattern {
                 let (parameters, returns) = rest.split_once("): ").expect("a lambda has a result");
                 Self::Lambda(all(parameters), Box::new(Self::parse(returns)))
             }
-            Some((kind @ ("array" | "map" | "row"), rest)) => Self::Nested(kind, all(&rest[..rest.len() - 1])),
+            Some((kind @ ("array" | "map" | "row"), rest)) => {
+                Self::Nested(kind, all(&rest[..rest.len() - 1]))
+            }
             _ if text == "any" => Self::Any,
             _ if text.starts_with(char::is_uppercase) => Self::Variable(text),
             _ => Self::Exact(Type::parse(text).expect("a signature names known types")),
@@ -125,14 +149,22 @@ impl Variables {
             (Pattern::Exact(exact), _) => ty.coerces_to(exact),
             (Pattern::Variable(name), _) => {
                 let known = self.0.iter().position(|(known, _)| known == name);
-                let wider = known.map_or(Some(ty.clone()), |known| self.0.remove(known).1.common(ty));
-                wider.filter(family(name).0).map(|wider| self.0.push((name, wider))).is_some()
+                let wider =
+                    known.map_or(Some(ty.clone()), |known| self.0.remove(known).1.common(ty));
+                wider
+                    .filter(family(name).0)
+                    .map(|wider| self.0.push((name, wider)))
+                    .is_some()
             }
             (Pattern::Nested("array", within), Type::Array(_))
             | (Pattern::Nested("map", within), Type::Map(..))
             | (Pattern::Nested("row", within), Type::Row(_)) => {
                 let children = ty.children();
-                within.len() == children.len() && within.iter().zip(children).all(|(pattern, ty)| self.learn(pattern, ty))
+                within.len() == children.len()
+                    && within
+                        .iter()
+                        .zip(children)
+                        .all(|(pattern, ty)| self.learn(pattern, ty))
             }
             _ => false,
         }
@@ -143,10 +175,16 @@ impl Variables {
         match pattern {
             Pattern::Any | Pattern::Lambda(..) => given.clone(),
             Pattern::Exact(exact) => exact.clone(),
-            Pattern::Variable(name) => self.0.iter().find(|(known, _)| known == name).map_or_else(|| family(name).1, |(_, ty)| ty.clone()),
+            Pattern::Variable(name) => self
+                .0
+                .iter()
+                .find(|(known, _)| known == name)
+                .map_or_else(|| family(name).1, |(_, ty)| ty.clone()),
             Pattern::Nested(kind, within) => {
                 let given = given.children();
-                let child = |index: usize| self.apply(&within[index], given.get(index).unwrap_or(&&Type::Unknown));
+                let child = |index: usize| {
+                    self.apply(&within[index], given.get(index).unwrap_or(&&Type::Unknown))
+                };
                 match *kind {
                     "array" => Type::array(child(0)),
                     "map" => Type::map(child(0), child(1)),
@@ -167,8 +205,14 @@ pub(crate) enum Argument {
 pub(crate) type BindLambda<'a> = dyn FnMut(usize, Vec<Type>) -> Result<Lambda> + 'a;
 
 /// The first overload that fits, and the arguments as it takes them.
-pub(crate) fn resolve(overloads: &'static [Overload], arguments: Vec<Argument>, bind: &mut BindLambda) -> Result<(&'static Overload, Call)> {
-    let fitting = overloads.iter().find_map(|overload| Some((overload, overload.signature.fit(&arguments)?)));
+pub(crate) fn resolve(
+    overloads: &'static [Overload],
+    arguments: Vec<Argument>,
+    bind: &mut BindLambda,
+) -> Result<(&'static Overload, Call)> {
+    let fitting = overloads
+        .iter()
+        .find_map(|overload| Some((overload, overload.signature.fit(&arguments)?)));
     let (overload, mut variables) = fitting.ok_or_else(|| mismatch(overloads, &arguments))?;
     let (name, signature) = (overload.name, &overload.signature);
 
@@ -176,15 +220,35 @@ pub(crate) fn resolve(overloads: &'static [Overload], arguments: Vec<Argument>, 
     // A lambda's result can widen its own parameters, as in reduce, and it is then bound again.
     for round in 0.. {
         let mut is_settled = true;
-        for (index, pattern) in signature.parameters.iter().enumerate().take(arguments.len()) {
-            let Pattern::Lambda(parameters, returns) = pattern else { continue };
-            let types = parameters.iter().map(|parameter| variables.apply(parameter, &Type::Unknown)).collect_vec();
-            if lambdas[index].as_ref().is_some_and(|bound| bound.parameters.iter().map(|parameter| &parameter.ty).eq(&types)) {
+        for (index, pattern) in signature
+            .parameters
+            .iter()
+            .enumerate()
+            .take(arguments.len())
+        {
+            let Pattern::Lambda(parameters, returns) = pattern else {
+                continue;
+            };
+            let types = parameters
+                .iter()
+                .map(|parameter| variables.apply(parameter, &Type::Unknown))
+                .collect_vec();
+            if lambdas[index].as_ref().is_some_and(|bound| {
+                bound
+                    .parameters
+                    .iter()
+                    .map(|parameter| &parameter.ty)
+                    .eq(&types)
+            }) {
                 continue;
             }
             let lambda = bind(index, types)?;
             if round > 2 || !variables.learn(returns, &lambda.body.ty) {
-                return Err(invalid!("the lambda of {name}({}) cannot return {}", signature.parameters_text, lambda.body.ty));
+                return Err(invalid!(
+                    "the lambda of {name}({}) cannot return {}",
+                    signature.parameters_text,
+                    lambda.body.ty
+                ));
             }
             lambdas[index] = Some(lambda);
             is_settled = false;
@@ -194,16 +258,28 @@ pub(crate) fn resolve(overloads: &'static [Overload], arguments: Vec<Argument>, 
         }
     }
 
-    let mut call = Call { name, values: Vec::new(), lambdas: Vec::new(), returns: variables.apply(&signature.returns, &Type::Unknown) };
+    let mut call = Call {
+        name,
+        values: Vec::new(),
+        lambdas: Vec::new(),
+        returns: variables.apply(&signature.returns, &Type::Unknown),
+    };
     let fitted = |value: Typed, pattern| {
         let ty = variables.apply(pattern, &value.ty);
         coerce(value, &ty)
     };
     for (index, argument) in arguments.into_iter().enumerate() {
-        match (argument, signature.parameter(index), lambdas.get_mut(index).and_then(Option::take)) {
+        match (
+            argument,
+            signature.parameter(index),
+            lambdas.get_mut(index).and_then(Option::take),
+        ) {
             (Argument::Value(value), pattern, _) => call.values.push(fitted(value, pattern)?),
             (_, Pattern::Lambda(_, returns), Some(Lambda { parameters, body })) => {
-                call.lambdas.push(Lambda { parameters, body: fitted(body, returns)? });
+                call.lambdas.push(Lambda {
+                    parameters,
+                    body: fitted(body, returns)?,
+                });
             }
             _ => {}
         }
@@ -217,13 +293,25 @@ fn mismatch(overloads: &[Overload], arguments: &[Argument]) -> crate::Error {
         Argument::Lambda(count) => format!("a lambda of {count}"),
     };
     let given = arguments.iter().take(10).map(describe).join(", ");
-    let has_json = arguments.iter().any(|argument| matches!(argument, Argument::Value(Typed { ty: Type::Json, .. })));
-    let advice = if has_json { ". CAST a json value to the type that it holds, or declare that type for its column" } else { "" };
+    let has_json = arguments
+        .iter()
+        .any(|argument| matches!(argument, Argument::Value(Typed { ty: Type::Json, .. })));
+    let advice = if has_json {
+        ". CAST a json value to the type that it holds, or declare that type for its column"
+    } else {
+        ""
+    };
     match overloads[0].name.strip_prefix('$') {
         Some(operator) => invalid!("cannot apply the operator '{operator}' to ({given}){advice}"),
         None => {
-            let expected = overloads.iter().map(|overload| format!("({})", overload.signature.parameters_text)).join(" or ");
-            invalid!("{} cannot take ({given}): it takes {expected}{advice}", overloads[0].name)
+            let expected = overloads
+                .iter()
+                .map(|overload| format!("({})", overload.signature.parameters_text))
+                .join(" or ");
+            invalid!(
+                "{} cannot take ({given}): it takes {expected}{advice}",
+                overloads[0].name
+            )
         }
     }
 }

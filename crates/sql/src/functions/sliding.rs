@@ -1,11 +1,13 @@
-//! Aggregates of doubles over a sliding window, from which a NaN or an infinity can leave again.
+//! Aggregates over a sliding window that never subtract.
 //!
-//! DataFusion subtracts each value that leaves the frame, which cannot undo one of those.
+//! DataFusion subtracts each value that leaves the frame. With doubles, that loses small values beside
+//! a large one for good, and cannot undo a NaN. Here the frame is a queue made of two stacks instead.
 
+use std::fmt;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, Float64Array};
-use arrow::datatypes::{DataType, Float64Type};
+use arrow::array::ArrayRef;
+use arrow::datatypes::DataType;
 use datafusion::common::{Result, ScalarValue};
 use datafusion::logical_expr::function::AccumulatorArgs;
 use datafusion::logical_expr::{Accumulator, AggregateUDF, AggregateUDFImpl, Signature};
@@ -31,76 +33,135 @@ impl AggregateUDFImpl for Sliding {
         Ok(types.to_vec())
     }
 
-    fn return_type(&self, _: &[DataType]) -> Result<DataType> {
-        Ok(DataType::Float64)
+    fn return_type(&self, types: &[DataType]) -> Result<DataType> {
+        self.0.return_type(types)
     }
 
     fn accumulator(&self, arguments: AccumulatorArgs) -> Result<Box<dyn Accumulator>> {
         self.0.accumulator(arguments)
     }
 
-    fn create_sliding_accumulator(&self, arguments: AccumulatorArgs) -> Result<Box<dyn Accumulator>> {
-        Ok(Box::new(Frame { finite: self.0.create_sliding_accumulator(arguments)?, unusual: [0; 3], is_total: ["sum", "avg"].contains(&self.name()) }))
+    fn create_sliding_accumulator(
+        &self,
+        arguments: AccumulatorArgs,
+    ) -> Result<Box<dyn Accumulator>> {
+        if arguments.is_distinct {
+            return self.0.create_sliding_accumulator(arguments);
+        }
+        let (function, schema, returns) = (
+            Arc::clone(&self.0),
+            arguments.schema.clone(),
+            arguments.return_field,
+        );
+        let (exprs, fields) = (arguments.exprs.to_vec(), arguments.expr_fields.to_vec());
+        let empty = move || {
+            function.accumulator(AccumulatorArgs {
+                return_field: Arc::clone(&returns),
+                schema: &schema,
+                ignore_nulls: false,
+                order_bys: &[],
+                is_reversed: false,
+                name: function.name(),
+                is_distinct: false,
+                exprs: &exprs,
+                expr_fields: &fields,
+            })
+        };
+        Ok(Box::new(Frame {
+            newer_total: empty()?,
+            empty: Box::new(empty),
+            older: Vec::new(),
+            newer: Vec::new(),
+        }))
     }
 }
 
-#[derive(Debug)]
 struct Frame {
-    /// Sees only the rows that are finite.
-    finite: Box<dyn Accumulator>,
-    /// How many NaNs, positive infinities and negative ones are in the frame.
-    unusual: [isize; 3],
-    is_total: bool,
+    empty: Box<dyn Fn() -> Result<Box<dyn Accumulator>> + Send + Sync>,
+    /// For each older row, the state of it and the older rows after it. The oldest is last.
+    older: Vec<Vec<ScalarValue>>,
+    /// The batches that came after those.
+    newer: Vec<Vec<ArrayRef>>,
+    newer_total: Box<dyn Accumulator>,
 }
 
 impl Frame {
-    /// `columns` with NULL for each value that is not finite. Those are counted instead.
-    fn screen(&mut self, columns: &[ArrayRef], change: isize) -> Vec<ArrayRef> {
-        let mut screen = |value: Option<f64>| match value {
-            Some(value) if !value.is_finite() => {
-                self.unusual[if value.is_nan() { 0 } else { 1 + usize::from(value < 0.0) }] += change;
-                None
+    fn total(&mut self) -> Result<Box<dyn Accumulator>> {
+        let mut total = (self.empty)()?;
+        for state in self
+            .older
+            .last()
+            .into_iter()
+            .chain([&self.newer_total.state()?])
+        {
+            total.merge_batch(
+                &state
+                    .iter()
+                    .map(ScalarValue::to_array)
+                    .collect::<Result<Vec<_>>>()?,
+            )?;
+        }
+        Ok(total)
+    }
+
+    fn make_newer_older(&mut self) -> Result<()> {
+        let mut suffix = (self.empty)()?;
+        for columns in self.newer.drain(..).rev() {
+            for row in (0..columns[0].len()).rev() {
+                suffix.update_batch(
+                    &columns
+                        .iter()
+                        .map(|column| column.slice(row, 1))
+                        .collect::<Vec<_>>(),
+                )?;
+                self.older.push(suffix.state()?);
             }
-            other => other,
-        };
-        let screened = columns.iter().map(|column| column.as_primitive::<Float64Type>().iter().map(&mut screen).collect::<Float64Array>());
-        screened.map(|column| Arc::new(column) as ArrayRef).collect()
+        }
+        self.newer_total = (self.empty)()?;
+        Ok(())
     }
 }
 
 impl Accumulator for Frame {
     fn update_batch(&mut self, columns: &[ArrayRef]) -> Result<()> {
-        let finite = self.screen(columns, 1);
-        self.finite.update_batch(&finite)
+        self.newer.push(columns.to_vec());
+        self.newer_total.update_batch(columns)
     }
 
     fn retract_batch(&mut self, columns: &[ArrayRef]) -> Result<()> {
-        let finite = self.screen(columns, -1);
-        self.finite.retract_batch(&finite)
+        for _ in 0..columns[0].len() {
+            if self.older.is_empty() {
+                self.make_newer_older()?;
+            }
+            self.older.pop();
+        }
+        Ok(())
     }
 
     fn supports_retract_batch(&self) -> bool {
-        self.finite.supports_retract_batch()
+        true
     }
 
     fn evaluate(&mut self) -> Result<ScalarValue> {
-        Ok(match self.unusual {
-            [0, 0, 0] => self.finite.evaluate()?,
-            [0, _, 0] if self.is_total => f64::INFINITY.into(),
-            [0, 0, _] if self.is_total => f64::NEG_INFINITY.into(),
-            _ => f64::NAN.into(),
-        })
+        self.total()?.evaluate()
     }
 
     fn size(&self) -> usize {
-        size_of::<Self>() + self.finite.size()
+        self.older.len() * self.older.first().map_or(0, ScalarValue::size_of_vec)
+            + self.newer.len() * size_of::<Vec<ArrayRef>>()
     }
 
     fn state(&mut self) -> Result<Vec<ScalarValue>> {
-        self.finite.state()
+        self.total()?.state()
     }
 
-    fn merge_batch(&mut self, states: &[ArrayRef]) -> Result<()> {
-        self.finite.merge_batch(states)
+    fn merge_batch(&mut self, _: &[ArrayRef]) -> Result<()> {
+        datafusion::common::internal_err!("the frame of a window is never merged")
+    }
+}
+
+impl fmt::Debug for Frame {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.debug_struct("Frame").finish_non_exhaustive()
     }
 }

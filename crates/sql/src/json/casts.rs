@@ -50,23 +50,47 @@ fn write_into(value: &Datum, ty: &Type, out: &mut String) -> Result<()> {
         Type::Date | Type::Timestamp(_) => write_string(&text::format(value, ty)?, out),
         Type::Array(element) => {
             out.push('[');
-            value.list().iter().try_for_each(|value| write_into(value, element, out).map(|()| out.push(',')))?;
+            value
+                .list()
+                .iter()
+                .try_for_each(|value| write_into(value, element, out).map(|()| out.push(',')))?;
             close(out, ']');
         }
         Type::Row(fields) => {
             out.push('{');
             for (value, field) in value.list().iter().zip(fields.iter()) {
                 let name = field.name.as_deref().unwrap_or("");
-                member(&if field.is_folded { name.to_lowercase() } else { name.to_owned() }, value, &field.ty, out)?;
+                member(
+                    &if field.is_folded {
+                        name.to_lowercase()
+                    } else {
+                        name.to_owned()
+                    },
+                    value,
+                    &field.ty,
+                    out,
+                )?;
             }
             close(out, '}');
         }
         Type::Map(key_type, value_type) => {
-            let name = |key: &Datum| if key_type.is_float() { Ok(text::java_float(key.double(), key_type)) } else { text::format(key, key_type) };
-            let mut members = value.entries().iter().map(|(key, value)| Ok((name(key)?, value))).collect::<Result<Vec<_>>>()?;
+            let name = |key: &Datum| {
+                if key_type.is_float() {
+                    Ok(text::java_float(key.double(), key_type))
+                } else {
+                    text::format(key, key_type)
+                }
+            };
+            let mut members = value
+                .entries()
+                .iter()
+                .map(|(key, value)| Ok((name(key)?, value)))
+                .collect::<Result<Vec<_>>>()?;
             members.sort_by(|left, right| left.0.encode_utf16().cmp(right.0.encode_utf16()));
             out.push('{');
-            members.into_iter().try_for_each(|(key, value)| member(&key, value, value_type, out))?;
+            members
+                .into_iter()
+                .try_for_each(|(key, value)| member(&key, value, value_type, out))?;
             close(out, '}');
         }
         _ => out.push_str(&text::format(value, ty)?),
@@ -80,35 +104,59 @@ pub(crate) fn read(json: &Json, ty: &Type) -> Result<Datum<'static>> {
     match (json, ty) {
         (_, Type::Json) => Ok(json.to_text().into()),
         (Json::Null, _) => Ok(Datum::Null),
-        (Json::Array(elements), Type::Array(element)) => elements.iter().map(|value| read(value, element)).collect(),
-        (Json::Array(values), Type::Row(fields)) if values.len() == fields.len() => {
-            values.iter().zip(fields.iter()).map(|(value, field)| read(value, &field.ty)).collect()
+        (Json::Array(elements), Type::Array(element)) => {
+            elements.iter().map(|value| read(value, element)).collect()
         }
-        (Json::Object(members), Type::Row(fields)) if fields.iter().all(|field| field.name.is_some()) => {
+        (Json::Array(values), Type::Row(fields)) if values.len() == fields.len() => values
+            .iter()
+            .zip(fields.iter())
+            .map(|(value, field)| read(value, &field.ty))
+            .collect(),
+        (Json::Object(members), Type::Row(fields))
+            if fields.iter().all(|field| field.name.is_some()) =>
+        {
             let field = |field: &crate::types::RowField| {
                 let name = field.name.as_deref().unwrap_or_default();
-                let found = members.iter().filter(|(key, _)| same_ignoring_case(key, name)).at_most_one();
-                let found = found.map_err(|_| invalid!("a JSON object has the field {name} twice"))?;
+                let found = members
+                    .iter()
+                    .filter(|(key, _)| same_ignoring_case(key, name))
+                    .at_most_one();
+                let found =
+                    found.map_err(|_| invalid!("a JSON object has the field {name} twice"))?;
                 found.map_or(Ok(Datum::Null), |(_, value)| read(value, &field.ty))
             };
             fields.iter().map(field).collect()
         }
         (Json::Object(members), Type::Map(key_type, value_type)) => {
-            let entry = |(key, value): &(String, Json)| Ok((from_text(key, key_type)?, read(value, value_type)?));
+            let entry = |(key, value): &(String, Json)| {
+                Ok((from_text(key, key_type)?, read(value, value_type)?))
+            };
             let entries: Vec<_> = members.iter().map(entry).collect::<Result<_>>()?;
-            ensure!(entries.iter().map(|(key, _)| key).all_unique(), "a JSON object has a key twice");
+            ensure!(
+                entries.iter().map(|(key, _)| key).all_unique(),
+                "a JSON object has a key twice"
+            );
             Ok(Datum::Map(entries))
         }
         (Json::String(text), _) if !ty.is_nested() => from_text(text, ty),
-        (Json::Boolean(value), _) if !ty.is_nested() => convert(&(*value).into(), &Type::Boolean, ty),
+        (Json::Boolean(value), _) if !ty.is_nested() => {
+            convert(&(*value).into(), &Type::Boolean, ty)
+        }
         (Json::Number(digits), Type::Decimal(..)) => from_text(digits, ty),
         (Json::Number(digits), _) if !ty.is_nested() => {
             if digits.contains(['.', 'e', 'E']) || *ty == Type::Boolean {
-                convert(&digits.parse().unwrap_or(f64::NAN).into(), &Type::Double, ty)
+                convert(
+                    &digits.parse().unwrap_or(f64::NAN).into(),
+                    &Type::Double,
+                    ty,
+                )
             } else {
                 from_text(digits, ty)
             }
         }
-        _ => Err(invalid!("cannot cast the JSON {} to {ty}", excerpt(&json.to_text()))),
+        _ => Err(invalid!(
+            "cannot cast the JSON {} to {ty}",
+            excerpt(&json.to_text())
+        )),
     }
 }

@@ -8,8 +8,11 @@ use crate::error::{excerpt, invalid};
 /// The steps of a path such as `$.a["b c"][0]`, if it is valid. Each is the key of an object or,
 /// where it is a number and meets an array, an index from 0.
 pub fn json_path(path: &str) -> Option<Vec<String>> {
-    let is_key = |character: char| character == ':' || character == '_' || character.is_alphanumeric();
-    let take = |text: &str, allowed: &dyn Fn(char) -> bool| Some(text.find(|next| !allowed(next)).unwrap_or(text.len())).filter(|end| *end > 0);
+    let is_key =
+        |character: char| character == ':' || character == '_' || character.is_alphanumeric();
+    let take = |text: &str, allowed: &dyn Fn(char) -> bool| {
+        Some(text.find(|next| !allowed(next)).unwrap_or(text.len())).filter(|end| *end > 0)
+    };
     let (mut steps, mut rest) = (Vec::new(), path.strip_prefix('$')?);
     while !rest.is_empty() {
         if let Some(quoted) = rest.strip_prefix("[\"") {
@@ -17,7 +20,11 @@ pub fn json_path(path: &str) -> Option<Vec<String>> {
             loop {
                 match characters.next()? {
                     '"' => break,
-                    '\\' => step.push(characters.next().filter(|escaped| matches!(escaped, '"' | '\\'))?),
+                    '\\' => step.push(
+                        characters
+                            .next()
+                            .filter(|escaped| matches!(escaped, '"' | '\\'))?,
+                    ),
                     other => step.push(other),
                 }
             }
@@ -42,15 +49,24 @@ pub(crate) struct Path(Vec<(String, Option<usize>)>);
 
 impl Path {
     pub(crate) fn compile(path: &str) -> Result<Self> {
-        let steps = json_path(path).ok_or_else(|| invalid!("'{}' is not a valid JSON path", excerpt(path)))?;
-        Ok(Self(steps.into_iter().map(|step| (step.clone(), step.parse().ok())).collect()))
+        let steps = json_path(path)
+            .ok_or_else(|| invalid!("'{}' is not a valid JSON path", excerpt(path)))?;
+        Ok(Self(
+            steps
+                .into_iter()
+                .map(|step| (step.clone(), step.parse().ok()))
+                .collect(),
+        ))
     }
 }
 
 /// A reader at the value that `path` leads to. Text is read only that far, and need be valid only that far.
 pub(crate) fn find<'a>(text: &'a str, path: &Path) -> Option<Jiter<'a>> {
     let mut reader = Jiter::new(text.as_bytes());
-    let is_found = path.0.iter().all(|(key, index)| step(&mut reader, key, *index).unwrap_or(false));
+    let is_found = path
+        .0
+        .iter()
+        .all(|(key, index)| step(&mut reader, key, *index).unwrap_or(false));
     is_found.then_some(reader)
 }
 

@@ -4,9 +4,9 @@ use std::borrow::Cow;
 use std::cmp::Ordering;
 
 use super::Json;
+use crate::Result;
 use crate::error::{excerpt, invalid, unsupported};
 use crate::limits::MAX_TYPE_DEPTH;
-use crate::Result;
 
 pub(crate) struct StandardPath {
     /// A lax path wraps and unwraps arrays as needed, and what it misses is no error.
@@ -42,35 +42,53 @@ type Items<'a> = Vec<Cow<'a, Json>>;
 
 impl StandardPath {
     pub(crate) fn compile(text: &str) -> Result<Self> {
-        let mut source = Source { rest: text, depth: 0 };
+        let mut source = Source {
+            rest: text,
+            depth: 0,
+        };
         let is_lax = source.take("lax");
         if !is_lax && !source.take("strict") {
-            return Err(unsupported!("a JSON path that does not start with lax or strict"));
+            return Err(unsupported!(
+                "a JSON path that does not start with lax or strict"
+            ));
         }
-        let steps = source.take("$").then(|| source.steps()).flatten().filter(|_| source.rest.trim().is_empty());
-        Ok(Self { is_lax, steps: steps.ok_or_else(|| unsupported!("the JSON path '{}'", excerpt(text)))? })
+        let steps = source
+            .take("$")
+            .then(|| source.steps())
+            .flatten()
+            .filter(|_| source.rest.trim().is_empty());
+        Ok(Self {
+            is_lax,
+            steps: steps.ok_or_else(|| unsupported!("the JSON path '{}'", excerpt(text)))?,
+        })
     }
 
     pub(crate) fn select<'a>(&self, root: &'a Json) -> Result<Items<'a>> {
-        self.follow(&self.steps, root).ok_or_else(|| invalid!("the JSON value does not have the shape that the strict path expects"))
+        self.follow(&self.steps, root).ok_or_else(|| {
+            invalid!("the JSON value does not have the shape that the strict path expects")
+        })
     }
 
     fn follow<'a>(&self, steps: &[Step], start: &'a Json) -> Option<Items<'a>> {
-        steps.iter().try_fold(vec![Cow::Borrowed(start)], |items, step| {
-            let mut found = Vec::new();
-            for item in items {
-                match item {
-                    Cow::Borrowed(item) => self.apply(step, item, &mut found)?,
-                    Cow::Owned(item) => {
-                        let mut within = Vec::new();
-                        self.apply(step, &item, &mut within)?;
-                        found.extend(within.into_iter().map(|part| Cow::Owned(part.into_owned())));
+        steps
+            .iter()
+            .try_fold(vec![Cow::Borrowed(start)], |items, step| {
+                let mut found = Vec::new();
+                for item in items {
+                    match item {
+                        Cow::Borrowed(item) => self.apply(step, item, &mut found)?,
+                        Cow::Owned(item) => {
+                            let mut within = Vec::new();
+                            self.apply(step, &item, &mut within)?;
+                            found.extend(
+                                within.into_iter().map(|part| Cow::Owned(part.into_owned())),
+                            );
+                        }
                     }
                 }
-            }
-            // Subscripts that repeat could double the items at each step.
-            (found.len() <= 1 << 20).then_some(found)
-        })
+                // Subscripts that repeat could double the items at each step.
+                (found.len() <= 1 << 20).then_some(found)
+            })
     }
 
     fn unwrapped<'a>(&self, item: &'a Json) -> &'a [Json] {
@@ -85,7 +103,11 @@ impl StandardPath {
         match step {
             Step::Member(name) => {
                 for item in self.unwrapped(item) {
-                    let members = if let Json::Object(members) = item { &members[..] } else { require(false).map(|()| &[][..])? };
+                    let members = if let Json::Object(members) = item {
+                        &members[..]
+                    } else {
+                        require(false).map(|()| &[][..])?
+                    };
                     match name {
                         None => found.extend(members.iter().map(|(_, value)| Cow::Borrowed(value))),
                         Some(name) => match members.iter().rfind(|(key, _)| key == name) {
@@ -97,7 +119,11 @@ impl StandardPath {
             }
             Step::Elements(_) | Step::Size => {
                 require(matches!(item, Json::Array(_)))?;
-                let elements = if let Json::Array(elements) = item { elements } else { std::slice::from_ref(item) };
+                let elements = if let Json::Array(elements) = item {
+                    elements
+                } else {
+                    std::slice::from_ref(item)
+                };
                 let last = elements.len() as i64 - 1;
                 match step {
                     Step::Elements(None) => found.extend(elements.iter().map(Cow::Borrowed)),
@@ -108,14 +134,22 @@ impl StandardPath {
                                 Index::FromLast(back) => last - back,
                             });
                             require(0 <= from && from <= to && to <= last)?;
-                            found.extend((from.max(0)..=to.min(last)).map(|index| Cow::Borrowed(&elements[index as usize])));
+                            found.extend(
+                                (from.max(0)..=to.min(last))
+                                    .map(|index| Cow::Borrowed(&elements[index as usize])),
+                            );
                         }
                     }
                     _ => found.push(Cow::Owned(Json::Number(elements.len().to_string()))),
                 }
             }
             Step::Filter(predicate) => {
-                found.extend(self.unwrapped(item).iter().filter(|item| self.test(predicate, item) == Some(true)).map(Cow::Borrowed));
+                found.extend(
+                    self.unwrapped(item)
+                        .iter()
+                        .filter(|item| self.test(predicate, item) == Some(true))
+                        .map(Cow::Borrowed),
+                );
             }
             Step::Type => found.push(Cow::Owned(Json::String(
                 match item {
@@ -135,11 +169,20 @@ impl StandardPath {
     /// None stands for unknown.
     fn test(&self, predicate: &Predicate, item: &Json) -> Option<bool> {
         let decide = |verdicts: Vec<Option<bool>>, decisive: bool| {
-            if verdicts.contains(&Some(decisive)) { Some(decisive) } else { (!verdicts.contains(&None)).then_some(!decisive) }
+            if verdicts.contains(&Some(decisive)) {
+                Some(decisive)
+            } else {
+                (!verdicts.contains(&None)).then_some(!decisive)
+            }
         };
         match predicate {
             Predicate::AnyOfAll(choices) => {
-                let all = |terms: &Vec<Predicate>| decide(terms.iter().map(|term| self.test(term, item)).collect(), false);
+                let all = |terms: &Vec<Predicate>| {
+                    decide(
+                        terms.iter().map(|term| self.test(term, item)).collect(),
+                        false,
+                    )
+                };
                 decide(choices.iter().map(all).collect(), true)
             }
             Predicate::Not(inner) => self.test(inner, item).map(|holds| !holds),
@@ -161,16 +204,23 @@ impl StandardPath {
 
 fn compare(value: &Json, operator: &str, constant: &Json) -> Option<bool> {
     let order = match (value, constant) {
-        (Json::String(value), Json::String(prefix)) if operator == "starts with" => return Some(value.starts_with(prefix)),
+        (Json::String(value), Json::String(prefix)) if operator == "starts with" => {
+            return Some(value.starts_with(prefix));
+        }
         _ if operator == "starts with" => return None,
         (Json::Null, Json::Null) => Ordering::Equal,
         (Json::Null, _) | (_, Json::Null) => return Some(matches!(operator, "!=" | "<>")),
         (Json::Boolean(left), Json::Boolean(right)) => left.cmp(right),
         (Json::String(left), Json::String(right)) => left.cmp(right),
-        (Json::Number(left), Json::Number(right)) => match (left.parse::<i128>(), right.parse::<i128>()) {
-            (Ok(left), Ok(right)) => left.cmp(&right),
-            _ => left.parse::<f64>().ok()?.partial_cmp(&right.parse().ok()?)?,
-        },
+        (Json::Number(left), Json::Number(right)) => {
+            match (left.parse::<i128>(), right.parse::<i128>()) {
+                (Ok(left), Ok(right)) => left.cmp(&right),
+                _ => left
+                    .parse::<f64>()
+                    .ok()?
+                    .partial_cmp(&right.parse().ok()?)?,
+            }
+        }
         _ => return None,
     };
     Some(match order {
@@ -187,7 +237,11 @@ struct Source<'a> {
 
 impl<'a> Source<'a> {
     fn take(&mut self, token: &str) -> bool {
-        let found = self.rest.trim_start().split_at_checked(token.len()).filter(|(next, _)| next.eq_ignore_ascii_case(token));
+        let found = self
+            .rest
+            .trim_start()
+            .split_at_checked(token.len())
+            .filter(|(next, _)| next.eq_ignore_ascii_case(token));
         found.map(|(_, rest)| self.rest = rest).is_some()
     }
 
@@ -209,7 +263,11 @@ impl<'a> Source<'a> {
         Some(text.to_owned())
     }
 
-    fn separated<T>(&mut self, separator: &str, parse: fn(&mut Self) -> Option<T>) -> Option<Vec<T>> {
+    fn separated<T>(
+        &mut self,
+        separator: &str,
+        parse: fn(&mut Self) -> Option<T>,
+    ) -> Option<Vec<T>> {
         let mut parts = vec![parse(self)?];
         while self.take(separator) {
             parts.push(parse(self)?);
@@ -229,7 +287,10 @@ impl<'a> Source<'a> {
                     self.take("]");
                     Step::Member(Some(name))
                 }
-                () if self.take(".") => Step::Member(Some(self.run(|next| next.is_alphanumeric() || next == '_')?.to_owned())),
+                () if self.take(".") => Step::Member(Some(
+                    self.run(|next| next.is_alphanumeric() || next == '_')?
+                        .to_owned(),
+                )),
                 () if self.take("[*]") => Step::Elements(None),
                 () if self.take("[") => {
                     let ranges = self.separated(",", Self::range)?;
@@ -253,7 +314,11 @@ impl<'a> Source<'a> {
             return Some(Index::FromLast(0));
         }
         let amount = self.run(|next| next.is_ascii_digit())?.parse().ok()?;
-        Some(if is_from_last { Index::FromLast(amount) } else { Index::FromStart(amount) })
+        Some(if is_from_last {
+            Index::FromLast(amount)
+        } else {
+            Index::FromStart(amount)
+        })
     }
 
     fn parenthesized(&mut self) -> Option<Predicate> {
@@ -270,7 +335,9 @@ impl<'a> Source<'a> {
         }
         if self.take("exists") {
             self.depth += 1;
-            self.expect("(").and_then(|()| self.expect("@")).filter(|()| self.depth <= MAX_TYPE_DEPTH)?;
+            self.expect("(")
+                .and_then(|()| self.expect("@"))
+                .filter(|()| self.depth <= MAX_TYPE_DEPTH)?;
             let steps = self.steps()?;
             self.depth -= 1;
             return self.expect(")").map(|()| Predicate::Exists(steps));
@@ -279,11 +346,14 @@ impl<'a> Source<'a> {
             return self.parenthesized();
         }
         let steps = self.steps()?;
-        let operator = ["==", "!=", "<>", "<=", ">=", "<", ">", "starts with"].into_iter().find(|operator| self.take(operator))?;
+        let operator = ["==", "!=", "<>", "<=", ">=", "<", ">", "starts with"]
+            .into_iter()
+            .find(|operator| self.take(operator))?;
         let constant = if self.take("\"") {
             Json::String(self.quoted()?)
         } else {
-            Json::parse(self.run(|next| next.is_ascii_alphanumeric() || matches!(next, '.' | '-'))?).ok()?
+            Json::parse(self.run(|next| next.is_ascii_alphanumeric() || matches!(next, '.' | '-'))?)
+                .ok()?
         };
         Some(Predicate::Compare(steps, operator, constant))
     }

@@ -15,21 +15,40 @@ pub(crate) fn attempt(guarded: Typed) -> Result<Typed> {
 }
 
 /// Guards what `build` does with `values`, but not the values themselves.
-pub(crate) fn attempt_on(values: Vec<Typed>, build: impl FnOnce(Vec<Typed>) -> Result<Typed>) -> Result<Typed> {
+pub(crate) fn attempt_on(
+    values: Vec<Typed>,
+    build: impl FnOnce(Vec<Typed>) -> Result<Typed>,
+) -> Result<Typed> {
     let lambda = Lambda::build(values.iter().map(|value| value.ty.clone()), build)?;
     let returns = lambda.body.ty.clone();
     let (closure, captures) = lambda.compile()?;
     let bodies = vec![closure.body.clone()];
     let kernel = Kernel::batch("try", returns, move |batch| {
         let mut parts = Vec::new();
-        isolate_failures(&closure, batch.arrays_from(0)?, batch.rows, &batch.returns.to_arrow(), &mut parts)?;
-        Ok(concat(&parts.iter().map(AsRef::as_ref).collect::<Vec<&dyn Array>>())?)
+        isolate_failures(
+            &closure,
+            batch.arrays_from(0)?,
+            batch.rows,
+            &batch.returns.to_arrow(),
+            &mut parts,
+        )?;
+        Ok(concat(
+            &parts.iter().map(AsRef::as_ref).collect::<Vec<&dyn Array>>(),
+        )?)
     });
-    kernel.with_bodies(bodies).call(values.into_iter().chain(captures).collect())
+    kernel
+        .with_bodies(bodies)
+        .call(values.into_iter().chain(captures).collect())
 }
 
 /// Splits the rows until each part succeeds or is one row.
-fn isolate_failures(closure: &Closure, inputs: Vec<ArrayRef>, rows: usize, returns: &DataType, parts: &mut Vec<ArrayRef>) -> Result<()> {
+fn isolate_failures(
+    closure: &Closure,
+    inputs: Vec<ArrayRef>,
+    rows: usize,
+    returns: &DataType,
+    parts: &mut Vec<ArrayRef>,
+) -> Result<()> {
     const WAYS: usize = 16;
     match closure.evaluate(inputs.clone(), rows) {
         Ok(result) => parts.push(result),
@@ -39,7 +58,10 @@ fn isolate_failures(closure: &Closure, inputs: Vec<ArrayRef>, rows: usize, retur
             let step = rows.div_ceil(WAYS);
             for start in (0..rows).step_by(step) {
                 let length = step.min(rows - start);
-                let slices = inputs.iter().map(|input| input.slice(start, length)).collect();
+                let slices = inputs
+                    .iter()
+                    .map(|input| input.slice(start, length))
+                    .collect();
                 isolate_failures(closure, slices, length, returns, parts)?;
             }
         }

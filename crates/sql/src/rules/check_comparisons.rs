@@ -23,7 +23,9 @@ impl AnalyzerRule for CheckComparisons {
     fn analyze(&self, plan: LogicalPlan, _: &ConfigOptions) -> Result<LogicalPlan> {
         plan.apply_with_subqueries(|node| {
             let schema = merge_schema(&node.inputs());
-            node.apply_expressions(|expr| check_json_comparisons(expr, &schema).map(|()| TreeNodeRecursion::Continue))
+            node.apply_expressions(|expr| {
+                check_json_comparisons(expr, &schema).map(|()| TreeNodeRecursion::Continue)
+            })
         })?;
         Ok(plan)
     }
@@ -36,7 +38,10 @@ pub(crate) fn check_json_comparisons(expr: &Expr, schema: &DFSchema) -> Result<(
     };
     let check = |other: &DataType| match other {
         DataType::LargeUtf8 | DataType::Null => Ok(()),
-        other => plan_err!("cannot compare json with {}: use json_extract_scalar, or a CAST", types::name(other)),
+        other => plan_err!(
+            "cannot compare json with {}: use json_extract_scalar, or a CAST",
+            types::name(other)
+        ),
     };
     expr.apply(|expr| {
         let operands: Vec<&Expr> = match expr {
@@ -54,7 +59,9 @@ pub(crate) fn check_json_comparisons(expr: &Expr, schema: &DFSchema) -> Result<(
             _ => Vec::new(),
         };
         if operands.iter().any(|operand| is_json_column(operand)) {
-            operands.iter().try_for_each(|operand| check(&operand.get_type(schema)?))?;
+            operands
+                .iter()
+                .try_for_each(|operand| check(&operand.get_type(schema)?))?;
         }
         Ok(TreeNodeRecursion::Continue)
     })?;

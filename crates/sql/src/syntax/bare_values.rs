@@ -37,7 +37,10 @@ fn find_bare_rows(tokens: &[TokenWithSpan], mut start: usize, found: &mut Vec<(u
         if parts > 1 || tokens[start].token != Token::LParen {
             found.extend([(start, Token::LParen), (end, Token::RParen)]);
         }
-        if tokens.get(end).is_none_or(|next| next.token != Token::Comma) {
+        if tokens
+            .get(end)
+            .is_none_or(|next| next.token != Token::Comma)
+        {
             return;
         }
         start = end + 1;
@@ -54,8 +57,18 @@ fn measure_row(tokens: &[TokenWithSpan]) -> (usize, usize) {
         if depth == 0 {
             let starts_clause = matches!(
                 word,
-                ORDER | LIMIT | OFFSET | FETCH | UNION | EXCEPT | INTERSECT | ON | WHEN | WITH
-                    | RETURNING | VALUES
+                ORDER
+                    | LIMIT
+                    | OFFSET
+                    | FETCH
+                    | UNION
+                    | EXCEPT
+                    | INTERSECT
+                    | ON
+                    | WHEN
+                    | WITH
+                    | RETURNING
+                    | VALUES
             );
             if closes || starts_clause || matches!(token, Token::Comma | Token::SemiColon) {
                 return (index, parts);

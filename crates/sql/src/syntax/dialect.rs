@@ -78,8 +78,19 @@ fn is_alias(keyword: Keyword) -> bool {
     // Other dialects' joins are here so that they are refused, not read as an alias and a plain join.
     let starts_clause = matches!(
         keyword,
-        LIMIT | OFFSET | FETCH | WINDOW | TABLESAMPLE | SET | MATCH_RECOGNIZE | QUALIFY | RETURNING
-            | SEMI | ANTI | ASOF | MINUS
+        LIMIT
+            | OFFSET
+            | FETCH
+            | WINDOW
+            | TABLESAMPLE
+            | SET
+            | MATCH_RECOGNIZE
+            | QUALIFY
+            | RETURNING
+            | SEMI
+            | ANTI
+            | ASOF
+            | MINUS
     );
     !starts_clause && !is_reserved(keyword)
 }
@@ -89,9 +100,48 @@ pub(super) fn is_reserved(keyword: Keyword) -> bool {
     use Keyword::*;
     matches!(
         keyword,
-        AND | AS | BETWEEN | BY | CASE | CROSS | DISTINCT | ELSE | END | ESCAPE | EXCEPT | EXISTS
-            | FALSE | FOR | FROM | FULL | GROUP | HAVING | IN | INNER | INTERSECT | INTO | IS | JOIN
-            | LEFT | LIKE | NATURAL | NOT | NULL | ON | OR | ORDER | OUTER | RIGHT | SELECT | TABLE
-            | THEN | TRUE | UNION | USING | VALUES | WHEN | WHERE | WITH
+        AND | AS
+            | BETWEEN
+            | BY
+            | CASE
+            | CROSS
+            | DISTINCT
+            | ELSE
+            | END
+            | ESCAPE
+            | EXCEPT
+            | EXISTS
+            | FALSE
+            | FOR
+            | FROM
+            | FULL
+            | GROUP
+            | HAVING
+            | IN
+            | INNER
+            | INTERSECT
+            | INTO
+            | IS
+            | JOIN
+            | LEFT
+            | LIKE
+            | NATURAL
+            | NOT
+            | NULL
+            | ON
+            | OR
+            | ORDER
+            | OUTER
+            | RIGHT
+            | SELECT
+            | TABLE
+            | THEN
+            | TRUE
+            | UNION
+            | USING
+            | VALUES
+            | WHEN
+            | WHERE
+            | WITH
     )
 }

@@ -19,18 +19,25 @@ pub(super) type Parsed = Result<Expr, ParserError>;
 pub(super) fn parse(parser: &mut Parser) -> Result<Option<Expr>, ParserError> {
     let [first, second] = parser.peek_tokens_ref();
     let keyword = match (&first.token, &second.token) {
-        (Token::Word(word), Token::LParen) if let Some(parse) = super::json_functions::parser_of(&word.value) => {
+        (Token::Word(word), Token::LParen)
+            if let Some(parse) = super::json_functions::parser_of(&word.value) =>
+        {
             return arguments(parser, parse).map(Some);
         }
         (Token::Number(..), _) => return Ok(Some(Expr::Value(parser.parse_value()?))),
         (Token::SingleQuotedString(_), _) => return Ok(Some(Expr::value(string(parser)?))),
         // As in `x < ALL (VALUES 1, 2)`, where sqlparser has taken the parenthesis.
-        (Token::Word(word), Token::LParen) if word.keyword == Keyword::VALUES => return Ok(Some(Expr::Subquery(parser.parse_query()?))),
+        (Token::Word(word), Token::LParen) if word.keyword == Keyword::VALUES => {
+            return Ok(Some(Expr::Subquery(parser.parse_query()?)));
+        }
         // Without parentheses, this would print as a comment.
         (Token::Minus, Token::Minus) => {
             parser.advance_token();
             let operand = Expr::Nested(Box::new(parser.parse_subexpr(super::infix::PRODUCT)?));
-            return Ok(Some(Expr::UnaryOp { op: UnaryOperator::Minus, expr: Box::new(operand) }));
+            return Ok(Some(Expr::UnaryOp {
+                op: UnaryOperator::Minus,
+                expr: Box::new(operand),
+            }));
         }
         (Token::LParen, Token::Word(word)) if word.keyword == Keyword::VALUES => {
             parser.advance_token();
@@ -59,9 +66,14 @@ pub(super) fn parse(parser: &mut Parser) -> Result<Option<Expr>, ParserError> {
             parser.advance_token();
             after_word(parser, |parser| parser.parse_array_expr(true))?
         }
-        (Keyword::INTERVAL, Token::SingleQuotedString(_)) => after_word(parser, Parser::parse_interval)?,
+        (Keyword::INTERVAL, Token::SingleQuotedString(_)) => {
+            after_word(parser, Parser::parse_interval)?
+        }
         (Keyword::INTERVAL, Token::Plus | Token::Minus)
-            if matches!(parser.peek_nth_token_ref(2).token, Token::SingleQuotedString(_)) =>
+            if matches!(
+                parser.peek_nth_token_ref(2).token,
+                Token::SingleQuotedString(_)
+            ) =>
         {
             after_word(parser, Parser::parse_interval)?
         }
@@ -78,7 +90,11 @@ pub(super) fn parse(parser: &mut Parser) -> Result<Option<Expr>, ParserError> {
 /// A call of the function `name`.
 pub(super) fn function(name: &str, arguments: impl IntoIterator<Item = Expr>) -> Expr {
     let unnamed = |argument| FunctionArg::Unnamed(FunctionArgExpr::Expr(argument));
-    let name = if name.starts_with('$') { Ident::with_quote('"', name) } else { Ident::new(name) };
+    let name = if name.starts_with('$') {
+        Ident::with_quote('"', name)
+    } else {
+        Ident::new(name)
+    };
     Expr::Function(Function {
         name: ObjectName::from(vec![name]),
         uses_odbc_syntax: false,
@@ -95,7 +111,10 @@ pub(super) fn function(name: &str, arguments: impl IntoIterator<Item = Expr>) ->
     })
 }
 
-fn after_word<'a>(parser: &mut Parser<'a>, parse: impl FnOnce(&mut Parser<'a>) -> Parsed) -> Parsed {
+fn after_word<'a>(
+    parser: &mut Parser<'a>,
+    parse: impl FnOnce(&mut Parser<'a>) -> Parsed,
+) -> Parsed {
     parser.advance_token();
     parse(parser)
 }
@@ -114,11 +133,18 @@ fn named(parser: &mut Parser) -> Parsed {
     let name = parser.parse_identifier()?;
     match parser.peek_token_ref().token {
         Token::LParen => parser.parse_function(ObjectName::from(vec![name])),
-        Token::SingleQuotedString(_) | Token::UnicodeStringLiteral(_) if name.quote_style.is_none() => typed_literal(parser, name.value),
+        Token::SingleQuotedString(_) | Token::UnicodeStringLiteral(_)
+            if name.quote_style.is_none() =>
+        {
+            typed_literal(parser, name.value)
+        }
         Token::Arrow => {
             parser.advance_token();
             Ok(Expr::Lambda(LambdaFunction {
-                params: OneOrManyWithParens::One(LambdaFunctionParameter { name, data_type: None }),
+                params: OneOrManyWithParens::One(LambdaFunctionParameter {
+                    name,
+                    data_type: None,
+                }),
                 body: Box::new(parser.parse_expr()?),
                 syntax: LambdaSyntax::Arrow,
             }))
@@ -130,7 +156,11 @@ fn named(parser: &mut Parser) -> Parsed {
 /// sqlparser prints a plain string wrongly if it has a quote after a quote or a backslash.
 fn string(parser: &mut Parser) -> Result<Value, ParserError> {
     let text = parser.parse_literal_string()?;
-    Ok(if text.contains("''") || text.contains("\\'") { Value::UnicodeStringLiteral(text) } else { Value::SingleQuotedString(text) })
+    Ok(if text.contains("''") || text.contains("\\'") {
+        Value::UnicodeStringLiteral(text)
+    } else {
+        Value::SingleQuotedString(text)
+    })
 }
 
 fn typed_literal(parser: &mut Parser, type_name: String) -> Parsed {
@@ -148,7 +178,12 @@ fn cast(parser: &mut Parser, kind: CastKind) -> Parsed {
 }
 
 pub(super) fn cast_to(kind: CastKind, value: Expr, target: &Type) -> Expr {
-    Expr::Cast { kind, expr: Box::new(value), data_type: type_as_text(format!("{target:#}")), format: None }
+    Expr::Cast {
+        kind,
+        expr: Box::new(value),
+        data_type: type_as_text(format!("{target:#}")),
+        format: None,
+    }
 }
 
 pub(super) fn parse_type(parser: &mut Parser) -> Result<Type, ParserError> {
@@ -171,7 +206,11 @@ fn position(parser: &mut Parser) -> Parsed {
 
 /// `[[BOTH | LEADING | TRAILING] [characters] FROM] text`, or `text, characters`.
 fn trim(parser: &mut Parser) -> Parsed {
-    let sides = [("both", "trim"), ("leading", "ltrim"), ("trailing", "rtrim")];
+    let sides = [
+        ("both", "trim"),
+        ("leading", "ltrim"),
+        ("trailing", "rtrim"),
+    ];
     let side = sides.into_iter().find(|(word, _)| take_word(parser, word));
     let name = side.map_or("trim", |(_, name)| name);
     if parser.parse_keyword(Keyword::FROM) {

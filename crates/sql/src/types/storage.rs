@@ -27,11 +27,15 @@ impl Type {
             Self::Time(precision @ ..=3) => DataType::Time32(unit(*precision)),
             Self::Time(precision) => DataType::Time64(unit(*precision)),
             Self::Timestamp(precision) => DataType::Timestamp(unit(*precision), None),
-            Self::Zoned(precision, zone) => DataType::Timestamp(unit(*precision), Some(Arc::clone(zone))),
+            Self::Zoned(precision, zone) => {
+                DataType::Timestamp(unit(*precision), Some(Arc::clone(zone)))
+            }
             Self::Months => DataType::Interval(IntervalUnit::YearMonth),
             Self::Duration => DataType::Duration(TimeUnit::Millisecond),
             Self::Array(element) => DataType::List(item_field(element.to_arrow())),
-            Self::Map(key, value) => DataType::Map(entries_field(key.to_arrow(), value.to_arrow()), false),
+            Self::Map(key, value) => {
+                DataType::Map(entries_field(key.to_arrow(), value.to_arrow()), false)
+            }
             Self::Row(fields) => DataType::Struct(row_fields(fields)),
         }
     }
@@ -52,7 +56,9 @@ impl Type {
             Decimal32(precision, scale @ 0..)
             | Decimal64(precision, scale @ 0..)
             | Decimal128(precision, scale @ 0..)
-            | Decimal256(precision @ ..=MAX_PRECISION, scale @ 0..) => Self::Decimal(*precision, *scale as u8),
+            | Decimal256(precision @ ..=MAX_PRECISION, scale @ 0..) => {
+                Self::Decimal(*precision, *scale as u8)
+            }
             Utf8 | Utf8View => Self::VARCHAR,
             LargeUtf8 => Self::Json,
             Binary | LargeBinary | BinaryView | FixedSizeBinary(_) => Self::Varbinary,
@@ -63,14 +69,20 @@ impl Type {
             Interval(IntervalUnit::YearMonth) => Self::Months,
             Duration(TimeUnit::Millisecond) => Self::Duration,
             Dictionary(_, values) => Self::from_arrow(values)?,
-            List(item) | LargeList(item) | FixedSizeList(item, _) => Self::array(Self::from_arrow(item.data_type())?),
+            List(item) | LargeList(item) | FixedSizeList(item, _) => {
+                Self::array(Self::from_arrow(item.data_type())?)
+            }
             Map(entries, _) => match Self::from_arrow(entries.data_type())?.children()[..] {
                 [key, value] => Self::map(key.clone(), value.clone()),
                 _ => return Err(unsupported!("the Arrow type {data_type}")),
             },
             Struct(fields) => {
                 let field = |field: &FieldRef| {
-                    Ok(RowField { name: Some(field.name().clone()), ty: Self::from_arrow(field.data_type())?, is_folded: false })
+                    Ok(RowField {
+                        name: Some(field.name().clone()),
+                        ty: Self::from_arrow(field.data_type())?,
+                        is_folded: false,
+                    })
                 };
                 Self::Row(fields.iter().map(field).collect::<Result<_>>()?)
             }
@@ -91,15 +103,25 @@ pub(crate) fn item_field(element: DataType) -> FieldRef {
 }
 
 pub(crate) fn entries_field(key: DataType, value: DataType) -> FieldRef {
-    Arc::new(Field::new("entries", DataType::Struct(entry_fields(key, value)), false))
+    Arc::new(Field::new(
+        "entries",
+        DataType::Struct(entry_fields(key, value)),
+        false,
+    ))
 }
 
 pub(crate) fn entry_fields(key: DataType, value: DataType) -> Fields {
-    vec![Field::new("key", key, false), Field::new("value", value, true)].into()
+    vec![
+        Field::new("key", key, false),
+        Field::new("value", value, true),
+    ]
+    .into()
 }
 
 pub(crate) fn row_fields(fields: &[RowField]) -> Fields {
-    let stored = |(index, field): (usize, &RowField)| Field::new(field.stored_name(index), field.ty.to_arrow(), true);
+    let stored = |(index, field): (usize, &RowField)| {
+        Field::new(field.stored_name(index), field.ty.to_arrow(), true)
+    };
     fields.iter().enumerate().map(stored).collect()
 }
 

@@ -13,6 +13,14 @@ use crate::limits::MAX_TYPE_DEPTH;
 use crate::syntax::take_word;
 use crate::{Error, Result};
 
+/// The words that Trino reads as a field's name only in quotes.
+const RESERVED: &str = "alter and as auto between by case cast constraint create cross cube current_catalog current_date \
+    current_path current_role current_schema current_time current_timestamp current_user deallocate delete describe \
+    distinct drop else end escape except execute exists extract false for from full group grouping having in inner \
+    insert intersect into is join json_array json_exists json_object json_query json_table json_value left like listagg \
+    localtime localtimestamp natural normalize not null on or order outer prepare recursive right rollup select skip \
+    table then trim true uescape union unnest using values when where with";
+
 impl Type {
     pub(crate) fn parse(text: &str) -> Result<Self> {
         let mut parser = crate::parser(text)?;
@@ -28,7 +36,9 @@ impl Type {
 
 fn parse(parser: &mut Parser, depth: usize) -> Result<Type> {
     if depth > MAX_TYPE_DEPTH {
-        return Err(Error::TooLarge(format!("a type is nested more than {MAX_TYPE_DEPTH} levels deep")));
+        return Err(Error::TooLarge(format!(
+            "a type is nested more than {MAX_TYPE_DEPTH} levels deep"
+        )));
     }
     let token = parser.next_token();
     let Token::Word(word) = &token.token else {
@@ -59,8 +69,12 @@ fn parse(parser: &mut Parser, depth: usize) -> Result<Type> {
             (precision, false) => Type::Timestamp(precision),
             (precision, true) => Type::utc(precision),
         },
-        "interval" if parser.parse_keywords(&[Keyword::YEAR, Keyword::TO, Keyword::MONTH]) => Type::Months,
-        "interval" if parser.parse_keywords(&[Keyword::DAY, Keyword::TO, Keyword::SECOND]) => Type::Duration,
+        "interval" if parser.parse_keywords(&[Keyword::YEAR, Keyword::TO, Keyword::MONTH]) => {
+            Type::Months
+        }
+        "interval" if parser.parse_keywords(&[Keyword::DAY, Keyword::TO, Keyword::SECOND]) => {
+            Type::Duration
+        }
         "array" => enclosed(parser, |parser| Ok(Type::array(parse(parser, depth + 1)?)))?,
         "map" => enclosed(parser, |parser| {
             let key = parse(parser, depth + 1)?;
@@ -68,7 +82,9 @@ fn parse(parser: &mut Parser, depth: usize) -> Result<Type> {
             Ok(Type::map(key, parse(parser, depth + 1)?))
         })?,
         "row" => enclosed(parser, |parser| row(parser, depth + 1))?,
-        "char" | "character" => return Err(invalid!("the type char is not supported: use varchar")),
+        "char" | "character" => {
+            return Err(invalid!("the type char is not supported: use varchar"));
+        }
         _ => return Err(invalid!("unknown type {}", word.value)),
     })
 }
@@ -88,12 +104,19 @@ fn enclosed(parser: &mut Parser, inside: impl FnOnce(&mut Parser) -> Result<Type
 
 fn number(parser: &mut Parser) -> Result<Option<u32>> {
     let number = parser.parse_optional_precision()?;
-    number.map(|number| u32::try_from(number).map_err(|_| invalid!("{number} is too large for a type"))).transpose()
+    number
+        .map(|number| {
+            u32::try_from(number).map_err(|_| invalid!("{number} is too large for a type"))
+        })
+        .transpose()
 }
 
 fn decimal(parser: &mut Parser) -> Result<Type> {
     let (precision, scale) = parser.parse_optional_precision_scale()?;
-    let (precision, scale) = (precision.unwrap_or(MAX_PRECISION.into()), scale.unwrap_or(0));
+    let (precision, scale) = (
+        precision.unwrap_or(MAX_PRECISION.into()),
+        scale.unwrap_or(0),
+    );
     ensure!(
         (1..=MAX_PRECISION.into()).contains(&precision) && scale <= precision,
         "decimal({precision},{scale}) needs a precision from 1 to {MAX_PRECISION}, and a scale no larger"
@@ -104,7 +127,10 @@ fn decimal(parser: &mut Parser) -> Result<Type> {
 /// The precision, and whether WITH TIME ZONE follows.
 fn time(parser: &mut Parser) -> Result<(u8, bool)> {
     let precision = number(parser)?.unwrap_or(3);
-    ensure!(precision <= 9, "a precision of {precision} is not supported: times have at most 9 digits");
+    ensure!(
+        precision <= 9,
+        "a precision of {precision} is not supported: times have at most 9 digits"
+    );
     let zoned = !parser.parse_keywords(&[Keyword::WITHOUT, Keyword::TIME, Keyword::ZONE])
         && parser.parse_keywords(&[Keyword::WITH, Keyword::TIME, Keyword::ZONE]);
     Ok((precision as u8, zoned))
@@ -116,18 +142,34 @@ fn row(parser: &mut Parser, depth: usize) -> Result<Type> {
         let is_named = match parser.peek_tokens_ref().map(|token| &token.token) {
             [Token::Word(first), Token::Word(second)] => {
                 use Keyword::{DAY, PRECISION, WITH, WITHOUT, YEAR};
-                first.quote_style.is_some() || ![PRECISION, WITH, WITHOUT, YEAR, DAY].contains(&second.keyword)
+                first.quote_style.is_some()
+                    || ![PRECISION, WITH, WITHOUT, YEAR, DAY].contains(&second.keyword)
             }
             _ => false,
         };
-        let name = if is_named { Some(parser.parse_identifier()?) } else { None };
-        let is_folded = name.as_ref().is_some_and(|name| name.quote_style.is_none() && name.value.contains(char::is_uppercase));
-        fields.push(RowField { name: name.map(|name| name.value), ty: parse(parser, depth)?, is_folded });
+        let name = if is_named {
+            Some(parser.parse_identifier()?)
+        } else {
+            None
+        };
+        let is_folded = name.as_ref().is_some_and(|name| {
+            name.quote_style.is_none() && name.value.contains(char::is_uppercase)
+        });
+        fields.push(RowField {
+            name: name.map(|name| name.value),
+            ty: parse(parser, depth)?,
+            is_folded,
+        });
         if !parser.consume_token(&Token::Comma) {
             break;
         }
     }
-    if let Some(name) = fields.iter().filter_map(|field| field.name.as_ref()).duplicates().next() {
+    if let Some(name) = fields
+        .iter()
+        .filter_map(|field| field.name.as_ref())
+        .duplicates()
+        .next()
+    {
         return Err(invalid!("a row has two fields named {name}"));
     }
     Ok(Type::Row(fields.into()))
@@ -159,7 +201,9 @@ impl fmt::Display for Type {
             Self::Duration => out.write_str("interval day to second"),
             Self::Array(element) if out.alternate() => write!(out, "array({element:#})"),
             Self::Map(key, value) if out.alternate() => write!(out, "map({key:#}, {value:#})"),
-            Self::Row(fields) if out.alternate() => write!(out, "row({:#})", fields.iter().format(", ")),
+            Self::Row(fields) if out.alternate() => {
+                write!(out, "row({:#})", fields.iter().format(", "))
+            }
             Self::Array(element) => write!(out, "array({element})"),
             Self::Map(key, value) => write!(out, "map({key}, {value})"),
             Self::Row(fields) => write!(out, "row({})", fields.iter().format(", ")),
@@ -171,10 +215,22 @@ impl fmt::Display for RowField {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let is_plain = |name: &str| {
             name.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_')
-                && name.chars().all(|next| next.is_ascii_alphanumeric() || next == '_')
+                && name
+                    .chars()
+                    .all(|next| next.is_ascii_alphanumeric() || next == '_')
+                && !RESERVED
+                    .split(' ')
+                    .any(|word| word.eq_ignore_ascii_case(name))
         };
         match &self.name {
-            Some(name) if self.is_folded || is_plain(name) && !(out.alternate() && name.contains(char::is_uppercase)) => write!(out, "{name} ")?,
+            Some(name)
+                if is_plain(name)
+                    && (self.is_folded
+                        || !out.alternate()
+                        || !name.contains(char::is_uppercase)) =>
+            {
+                write!(out, "{name} ")?
+            }
             Some(name) => write!(out, "\"{}\" ", name.replace('"', "\"\""))?,
             None => {}
         }

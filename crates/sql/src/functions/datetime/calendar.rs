@@ -14,41 +14,91 @@ use crate::typed::Typed;
 use crate::types::Type;
 
 pub(super) fn register(registry: &mut Registry) {
-    registry.strict("date_trunc", "varchar, TEMPORAL -> TEMPORAL", |row| Ok(Datum::Time(Unit::named(row)?.truncate(row[1].wide(), Zone::of(row.returns)?)?)));
-    registry.strict("date_add", "varchar, bigint, TEMPORAL -> TEMPORAL", |row| shifted(Unit::named(row)?, row[1].wide(), &row[2], row.returns));
+    registry.strict("date_trunc", "varchar, TEMPORAL -> TEMPORAL", |row| {
+        Ok(Datum::Time(
+            Unit::named(row)?.truncate(row[1].wide(), Zone::of(row.returns)?)?,
+        ))
+    });
+    registry.strict("date_add", "varchar, bigint, TEMPORAL -> TEMPORAL", |row| {
+        shifted(Unit::named(row)?, row[1].wide(), &row[2], row.returns)
+    });
     registry.composed("date_diff", "varchar, any, any -> bigint", date_diff);
     registry.strict("$date_diff", "varchar, TEMPORAL, any -> bigint", |row| {
-        let [start, end] = [1, 2].map(|index| row[index].wide() - row[index].wide().rem_euclid(NANOS_PER_MILLI));
-        Ok(Datum::Decimal(Unit::named(row)?.between(start, end, Zone::of(&row.types[1])?)?))
+        let [start, end] =
+            [1, 2].map(|index| row[index].wide() - row[index].wide().rem_euclid(NANOS_PER_MILLI));
+        Ok(Datum::Decimal(Unit::named(row)?.between(
+            start,
+            end,
+            Zone::of(&row.types[1])?,
+        )?))
     });
 
-    registry.strict("$add", "INTERVAL, INTERVAL -> INTERVAL", |row| Ok(Datum::Decimal(row[0].wide() + row[1].wide())));
-    registry.strict("$subtract", "INTERVAL, INTERVAL -> INTERVAL", |row| Ok(Datum::Decimal(row[0].wide() - row[1].wide())));
+    registry.strict("$add", "INTERVAL, INTERVAL -> INTERVAL", |row| {
+        Ok(Datum::Decimal(row[0].wide() + row[1].wide()))
+    });
+    registry.strict("$subtract", "INTERVAL, INTERVAL -> INTERVAL", |row| {
+        Ok(Datum::Decimal(row[0].wide() - row[1].wide()))
+    });
     registry.composed("$add", "TEMPORAL, INTERVAL -> TEMPORAL", add_interval);
-    registry.composed("$add", "INTERVAL, TEMPORAL -> TEMPORAL", |whole| call("$add", whole.values.into_iter().rev()));
-    registry.composed("$subtract", "TEMPORAL, INTERVAL -> TEMPORAL", |whole| call("$add", [whole.value(0), call("$negate", [whole.value(1)])?]));
-    registry.composed("$subtract", "any, any -> interval day to second", |mut whole| {
-        whole.values = whole.values.into_iter().map(in_utc).collect::<Result<_>>()?;
-        let (left, right) = (&whole.values[0].ty, &whole.values[1].ty);
-        let is_temporal = matches!(left.common(right), Some(Type::Date | Type::Time(_) | Type::Timestamp(_) | Type::Zoned(..)));
-        ensure!(is_temporal, "cannot subtract {right} from {left}");
-        whole.returning(Type::Duration, |row| Ok(Datum::Decimal(round_time(row[0].wide() - row[1].wide(), 3) / NANOS_PER_MILLI)))
+    registry.composed("$add", "INTERVAL, TEMPORAL -> TEMPORAL", |whole| {
+        call("$add", whole.values.into_iter().rev())
     });
-    registry.strict("$multiply", "INTERVAL, bigint -> INTERVAL | bigint, INTERVAL -> INTERVAL", |row| Ok(Datum::Decimal(row[0].wide() * row[1].wide())));
-    registry.strict("$multiply", "INTERVAL, double -> INTERVAL", |row| scaled(row[0].integer() as f64 * row[1].double()));
-    registry.strict("$multiply", "double, INTERVAL -> INTERVAL", |row| scaled(row[1].integer() as f64 * row[0].double()));
-    registry.strict("$divide", "INTERVAL, double -> INTERVAL", |row| scaled(row[0].integer() as f64 / row[1].double()));
+    registry.composed("$subtract", "TEMPORAL, INTERVAL -> TEMPORAL", |whole| {
+        call("$add", [whole.value(0), call("$negate", [whole.value(1)])?])
+    });
+    registry.composed(
+        "$subtract",
+        "any, any -> interval day to second",
+        |mut whole| {
+            whole.values = whole
+                .values
+                .into_iter()
+                .map(in_utc)
+                .collect::<Result<_>>()?;
+            let (left, right) = (&whole.values[0].ty, &whole.values[1].ty);
+            let is_temporal = matches!(
+                left.common(right),
+                Some(Type::Date | Type::Time(_) | Type::Timestamp(_) | Type::Zoned(..))
+            );
+            ensure!(is_temporal, "cannot subtract {right} from {left}");
+            whole.returning(Type::Duration, |row| {
+                Ok(Datum::Decimal(
+                    round_time(row[0].wide() - row[1].wide(), 3) / NANOS_PER_MILLI,
+                ))
+            })
+        },
+    );
+    registry.strict(
+        "$multiply",
+        "INTERVAL, bigint -> INTERVAL | bigint, INTERVAL -> INTERVAL",
+        |row| Ok(Datum::Decimal(row[0].wide() * row[1].wide())),
+    );
+    registry.strict("$multiply", "INTERVAL, double -> INTERVAL", |row| {
+        scaled(row[0].integer() as f64 * row[1].double())
+    });
+    registry.strict("$multiply", "double, INTERVAL -> INTERVAL", |row| {
+        scaled(row[1].integer() as f64 * row[0].double())
+    });
+    registry.strict("$divide", "INTERVAL, double -> INTERVAL", |row| {
+        scaled(row[0].integer() as f64 / row[1].double())
+    });
 
-    registry.strict("sequence", "date, date, INTERVAL? -> array(date) | TIMESTAMP, TIMESTAMP, INTERVAL -> array(TIMESTAMP)", |row| {
-        let (start, stop) = (row[0].wide(), row[1].wide());
-        let (unit, step) = match row.get(2) {
-            Some(step) => Unit::of_interval(step, &row.types[2], &row.types[0])?,
-            None => (Unit::Days(1), if start <= stop { 1 } else { -1 }),
-        };
-        sequence_length((stop - start).signum(), step.signum())?;
-        let length = sequence_length(unit.between(start, stop, Zone::UTC)?, step)?;
-        (0..length).map(|index| shifted(unit, index * step, &row[0], &row.types[0])).collect()
-    });
+    registry.strict(
+        "sequence",
+        "date, date, INTERVAL? -> array(date) | TIMESTAMP, TIMESTAMP, INTERVAL -> array(TIMESTAMP)",
+        |row| {
+            let (start, stop) = (row[0].wide(), row[1].wide());
+            let (unit, step) = match row.get(2) {
+                Some(step) => Unit::of_interval(step, &row.types[2], &row.types[0])?,
+                None => (Unit::Days(1), if start <= stop { 1 } else { -1 }),
+            };
+            sequence_length((stop - start).signum(), step.signum())?;
+            let length = sequence_length(unit.between(start, stop, Zone::UTC)?, step)?;
+            (0..length)
+                .map(|index| shifted(unit, index * step, &row[0], &row.types[0]))
+                .collect()
+        },
+    );
 }
 
 #[derive(Clone, Copy)]
@@ -79,8 +129,12 @@ impl Unit {
             Type::Time(_) => &UNITS[..4],
             _ => &UNITS,
         };
-        let found = allowed.iter().find(|(known, _)| known.eq_ignore_ascii_case(name));
-        Ok(found.ok_or_else(|| invalid!("'{}' is not a unit of {ty}", excerpt(name)))?.1)
+        let found = allowed
+            .iter()
+            .find(|(known, _)| known.eq_ignore_ascii_case(name));
+        Ok(found
+            .ok_or_else(|| invalid!("'{}' is not a unit of {ty}", excerpt(name)))?
+            .1)
     }
 
     /// An interval as a count of a unit, for adding to a value of type `to`.
@@ -88,7 +142,9 @@ impl Unit {
         const MILLIS_PER_DAY: i128 = NANOS_PER_DAY / NANOS_PER_MILLI;
         match (ty, to) {
             (Type::Months, _) => Ok((Self::Months(1), interval.wide())),
-            (_, Type::Date) if interval.wide() % MILLIS_PER_DAY == 0 => Ok((Self::Days(1), interval.wide() / MILLIS_PER_DAY)),
+            (_, Type::Date) if interval.wide() % MILLIS_PER_DAY == 0 => {
+                Ok((Self::Days(1), interval.wide() / MILLIS_PER_DAY))
+            }
             (_, Type::Date) => Err(invalid!("only whole days can be added to a date")),
             _ => Ok((Self::Nanos(NANOS_PER_MILLI), interval.wide())),
         }
@@ -97,11 +153,25 @@ impl Unit {
     fn add(self, count: i128, instant: i128, zone: Zone) -> Result<i128> {
         match self {
             Self::Nanos(unit) => Ok(instant + count * unit),
-            Self::Days(unit) => zone.instant(zone.local(instant)? + count * unit * NANOS_PER_DAY),
+            Self::Days(unit) => {
+                zone.instant_from(instant, zone.local(instant)? + count * unit * NANOS_PER_DAY)
+            }
             Self::Months(unit) => {
-                let (local, months) = (civil(zone.local(instant)?)?, u32::try_from((count * unit).abs()).ok().map(Months::new));
-                let moved = months.and_then(|months| if count < 0 { local.checked_sub_months(months) } else { local.checked_add_months(months) });
-                zone.instant(nanos(moved.ok_or_else(|| invalid!("a date is out of range"))?))
+                let (local, months) = (
+                    civil(zone.local(instant)?)?,
+                    u32::try_from((count * unit).abs()).ok().map(Months::new),
+                );
+                let moved = months.and_then(|months| {
+                    if count < 0 {
+                        local.checked_sub_months(months)
+                    } else {
+                        local.checked_add_months(months)
+                    }
+                });
+                zone.instant_from(
+                    instant,
+                    nanos(moved.ok_or_else(|| invalid!("a date is out of range"))?),
+                )
             }
         }
     }
@@ -113,7 +183,10 @@ impl Unit {
             Self::Nanos(unit) => (end - start).abs() / unit,
             Self::Days(unit) => (last - first) / (unit * NANOS_PER_DAY),
             Self::Months(unit) => {
-                let month = |local| civil(local).map(|moment| i128::from(moment.year()) * 12 + i128::from(moment.month()));
+                let month = |local| {
+                    civil(local)
+                        .map(|moment| i128::from(moment.year()) * 12 + i128::from(moment.month()))
+                };
                 let months = month(last)? - month(first)?;
                 (months - i128::from(Self::Months(1).add(months, first, Zone::UTC)? > last)) / unit
             }
@@ -126,11 +199,19 @@ impl Unit {
         match self {
             Self::Nanos(unit) => Ok(instant - local.rem_euclid(unit)),
             // The epoch was three days after a Monday.
-            Self::Days(unit) => zone.instant(local - (local + 3 * NANOS_PER_DAY).rem_euclid(unit * NANOS_PER_DAY)),
+            Self::Days(unit) => zone.instant_from(
+                instant,
+                local - (local + 3 * NANOS_PER_DAY).rem_euclid(unit * NANOS_PER_DAY),
+            ),
             Self::Months(unit) => {
                 let moment = civil(local)?;
-                let first = NaiveDate::from_ymd_opt(moment.year(), moment.month() - moment.month0() % unit as u32, 1).unwrap_or_default();
-                zone.instant(nanos(first.and_time(NaiveTime::MIN)))
+                let first = NaiveDate::from_ymd_opt(
+                    moment.year(),
+                    moment.month() - moment.month0() % unit as u32,
+                    1,
+                )
+                .unwrap_or_default();
+                zone.instant_from(instant, nanos(first.and_time(NaiveTime::MIN)))
             }
         }
     }
@@ -138,7 +219,11 @@ impl Unit {
 
 fn shifted(unit: Unit, count: i128, moment: &Datum, ty: &Type) -> Result<Datum<'static>> {
     let moved = round_time(unit.add(count, moment.wide(), Zone::of(ty)?)?, ty.scale());
-    Ok(Datum::Time(if matches!(ty, Type::Time(_)) { moved.rem_euclid(NANOS_PER_DAY) } else { civil(moved).map(|_| moved)? }))
+    Ok(Datum::Time(if matches!(ty, Type::Time(_)) {
+        moved.rem_euclid(NANOS_PER_DAY)
+    } else {
+        civil(moved).map(|_| moved)?
+    }))
 }
 
 fn add_interval(call: Call) -> Result<Typed> {
@@ -160,8 +245,23 @@ fn add_interval(call: Call) -> Result<Typed> {
 fn date_diff(whole: Call) -> Result<Typed> {
     let (start, end) = (whole.value(1), in_utc(whole.value(2))?);
     let common = Type::common_of([&end.ty, &start.ty], "date_diff")?;
-    let start = if matches!(start.ty, Type::Zoned(..)) { start } else { coerce(start, &common)? };
-    let end = if matches!(common, Type::Zoned(..)) && end.ty != Type::Date { end } else { coerce(end, &if matches!(common, Type::Zoned(..)) { Type::Timestamp(0) } else { common })? };
+    let start = if matches!(start.ty, Type::Zoned(..)) {
+        start
+    } else {
+        coerce(start, &common)?
+    };
+    let end = if matches!(common, Type::Zoned(..)) && end.ty != Type::Date {
+        end
+    } else {
+        coerce(
+            end,
+            &if matches!(common, Type::Zoned(..)) {
+                Type::Timestamp(0)
+            } else {
+                common
+            },
+        )?
+    };
     call("$date_diff", [whole.value(0), start, end])
 }
 

@@ -22,8 +22,12 @@ pub(super) fn mysql(pattern: &str) -> Result<Layout> {
             continue;
         };
         items.push(match letter {
-            'a' | 'W' => Item::DayName { is_short: letter == 'a' },
-            'b' | 'M' => Item::MonthName { is_short: letter == 'b' },
+            'a' | 'W' => Item::DayName {
+                is_short: letter == 'a',
+            },
+            'b' | 'M' => Item::MonthName {
+                is_short: letter == 'b',
+            },
             'c' => Item::Number(Field::Month, 1, 2),
             'd' => Item::Number(Field::Day, 2, 2),
             'e' => Item::Number(Field::Day, 1, 2),
@@ -42,10 +46,19 @@ pub(super) fn mysql(pattern: &str) -> Result<Layout> {
             'Y' => Item::Number(Field::Year, 4, 4),
             'y' => Item::ShortYear(Field::Year, 1970),
             'r' | 'T' => {
-                items.extend(mysql(if letter == 'r' { "%h:%i:%s %p" } else { "%H:%i:%s" })?.0);
+                items.extend(
+                    mysql(if letter == 'r' {
+                        "%h:%i:%s %p"
+                    } else {
+                        "%H:%i:%s"
+                    })?
+                    .0,
+                );
                 continue;
             }
-            'D' | 'U' | 'u' | 'V' | 'w' | 'X' => return Err(invalid!("%{letter} is not supported in a date format")),
+            'D' | 'U' | 'u' | 'V' | 'w' | 'X' => {
+                return Err(invalid!("%{letter} is not supported in a date format"));
+            }
             other => Item::Literal(other),
         });
     }
@@ -69,21 +82,35 @@ pub(super) fn joda(pattern: &str) -> Result<Layout> {
             continue;
         }
         let count = rest.len() - rest.trim_start_matches(letter).len();
-        ensure!(count <= LONGEST_RUN, "a date format repeats {letter} too often");
+        ensure!(
+            count <= LONGEST_RUN,
+            "a date format repeats {letter} too often"
+        );
         rest = &rest[count..];
         let number = |field, most: usize| Item::Number(field, count, most.max(count));
-        let year = if letter == 'x' { Field::WeekYear } else { Field::Year };
-        let precedes_number = rest.starts_with(|next| "cCxyYdhHmsSeDFwWkK".contains(next)) || rest.starts_with('M') && !rest.starts_with("MMM");
+        let year = if letter == 'x' {
+            Field::WeekYear
+        } else {
+            Field::Year
+        };
+        let precedes_number = rest.starts_with(|next| "cCxyYdhHmsSeDFwWkK".contains(next))
+            || rest.starts_with('M') && !rest.starts_with("MMM");
         items.push(match letter {
-            'y' | 'Y' | 'x' if count == 2 => Item::ShortYear(year, i64::from(Utc::now().year()) - 80),
+            'y' | 'Y' | 'x' if count == 2 => {
+                Item::ShortYear(year, i64::from(Utc::now().year()) - 80)
+            }
             'y' | 'Y' | 'x' => number(year, if precedes_number { count } else { 9 }),
-            'M' if count > 2 => Item::MonthName { is_short: count == 3 },
+            'M' if count > 2 => Item::MonthName {
+                is_short: count == 3,
+            },
             'M' => number(Field::Month, 2),
             'w' => number(Field::Week, 2),
             'd' => number(Field::Day, 2),
             'D' => number(Field::DayOfYear, 3),
             'e' => number(Field::DayOfWeek, 1),
-            'E' => Item::DayName { is_short: count < 4 },
+            'E' => Item::DayName {
+                is_short: count < 4,
+            },
             'a' => Item::HalfDay,
             'H' => number(Field::Hour, 2),
             'k' => number(Field::ClockHour, 2),
@@ -96,7 +123,11 @@ pub(super) fn joda(pattern: &str) -> Result<Layout> {
             'Z' => Item::Offset(if count == 1 { "" } else { ":" }),
             'z' if count < 4 => Item::ZoneAbbreviation,
             'z' | 'G' | 'C' => return Err(unsupported!("{letter} in a date format")),
-            _ => return Err(invalid!("{letter} means nothing in a date format: put it in single quotes")),
+            _ => {
+                return Err(invalid!(
+                    "{letter} means nothing in a date format: put it in single quotes"
+                ));
+            }
         });
     }
     Ok(Layout(items))
@@ -130,7 +161,14 @@ pub(crate) fn strftime_field(letter: char, value: &Datum, ty: &Type) -> Result<S
         _ => return Err(unsupported!("%t{letter} in a format")),
     };
     let is_of_clock = pattern.starts_with(['H', 'h', 'm', 's', 'S']);
-    ensure!(if is_of_clock { *ty != Type::Date } else { !matches!(ty, Type::Time(_)) }, "a {ty} has no %t{letter}");
+    ensure!(
+        if is_of_clock {
+            *ty != Type::Date
+        } else {
+            !matches!(ty, Type::Time(_))
+        },
+        "a {ty} has no %t{letter}"
+    );
     joda(pattern)?.print(value.wide(), Zone::of(ty)?)
 }
 
@@ -138,22 +176,38 @@ pub(crate) fn strftime_field(letter: char, value: &Datum, ty: &Type) -> Result<S
 pub(super) fn read_iso8601(text: &str) -> Result<(i128, Zone)> {
     static ISO: LazyLock<Regex> = LazyLock::new(|| {
         let date = r"(?<year>[+-]?\d{1,9})(?:-(?<ordinal>\d{3})|-(?<month>\d\d?)(?:-(?<day>\d\d?))?|-W(?<week>\d\d?)(?:-(?<weekday>\d))?)?";
-        let time = r"(?<hour>\d\d?)(?::(?<minute>\d\d?)(?::(?<second>\d\d?)(?:[.,](?<fraction>\d+))?)?)?";
-        Regex::new(&format!(r"(?-u)^{date}(?:[Tt](?:{time})?(?<zone>[Zz]|[+-]\d\d(?::?\d\d)?)?)?$")).expect("the pattern is valid")
+        let time =
+            r"(?<hour>\d\d?)(?::(?<minute>\d\d?)(?::(?<second>\d\d?)(?:[.,](?<fraction>\d+))?)?)?";
+        Regex::new(&format!(
+            r"(?-u)^{date}(?:[Tt](?:{time})?(?<zone>[Zz]|[+-]\d\d(?::?\d\d)?)?)?$"
+        ))
+        .expect("the pattern is valid")
     });
     let read = || {
         let found = ISO.captures(text)?;
-        let get = |name| found.name(name).and_then(|digits| digits.as_str().parse::<u32>().ok());
+        let get = |name| {
+            found
+                .name(name)
+                .and_then(|digits| digits.as_str().parse::<u32>().ok())
+        };
         let year = found["year"].parse().ok()?;
         let date = match (get("ordinal"), get("week")) {
             (Some(day), _) => NaiveDate::from_yo_opt(year, day),
-            (_, Some(week)) => NaiveDate::from_isoywd_opt(year, week, Weekday::try_from(get("weekday").unwrap_or(1).checked_sub(1)? as u8).ok()?),
+            (_, Some(week)) => NaiveDate::from_isoywd_opt(
+                year,
+                week,
+                Weekday::try_from(get("weekday").unwrap_or(1).checked_sub(1)? as u8).ok()?,
+            ),
             _ => NaiveDate::from_ymd_opt(year, get("month").unwrap_or(1), get("day").unwrap_or(1)),
         };
-        let [hour, minute, second] = ["hour", "minute", "second"].map(|name| get(name).unwrap_or(0));
+        let [hour, minute, second] =
+            ["hour", "minute", "second"].map(|name| get(name).unwrap_or(0));
         let fraction = parse_fraction(found.name("fraction").map_or("", |digits| digits.as_str()))?;
-        let local = nanos(date?.and_time(NaiveTime::from_hms_opt(hour, minute, second)?)) + fraction;
-        let zone = found.name("zone").map_or(Some(Zone::UTC), |zone| Zone::parse(zone.as_str()).ok())?;
+        let local =
+            nanos(date?.and_time(NaiveTime::from_hms_opt(hour, minute, second)?)) + fraction;
+        let zone = found
+            .name("zone")
+            .map_or(Some(Zone::UTC), |zone| Zone::parse(zone.as_str()).ok())?;
         Some((zone.instant(local).ok()?, zone))
     };
     read().ok_or_else(|| invalid!("'{}' is not a time in ISO 8601", excerpt(text)))

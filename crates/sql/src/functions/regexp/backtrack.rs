@@ -26,27 +26,49 @@ enum Instruction {
     Character(Regex),
     /// An anchor or a word boundary.
     Position(Regex),
-    /// Java's `$`.
+    /// Java's `^` with the flag `m`.
+    LineStart,
+    /// Java's `$` without it.
     End,
     /// Tries the first place, and later the second.
     Either(isize, isize),
     Jump(isize),
     Save(usize),
     Group(usize),
-    Look { code: Vec<Instruction>, is_behind: bool, is_negated: bool },
+    Look {
+        code: Vec<Instruction>,
+        is_behind: bool,
+        is_negated: bool,
+    },
     Atomic(Vec<Instruction>),
 }
 
 impl Program {
     /// `pattern` has the `regex` crate's syntax, with the additions above.
     pub(super) fn compile(pattern: &str) -> Option<Self> {
-        let mut source = Source { rest: pattern, names: vec![None], flags: String::new(), depth: 0 };
-        let code = [vec![Instruction::Save(0)], source.choice()?.0, vec![Instruction::Save(1)]].concat();
-        source.rest.is_empty().then_some(Self { code, names: source.names })
+        let mut source = Source {
+            rest: pattern,
+            names: vec![None],
+            flags: String::new(),
+            depth: 0,
+        };
+        let code = [
+            vec![Instruction::Save(0)],
+            source.choice()?.0,
+            vec![Instruction::Save(1)],
+        ]
+        .concat();
+        source.rest.is_empty().then_some(Self {
+            code,
+            names: source.names,
+        })
     }
 
     pub(super) fn find(&self, text: &str, from: usize) -> Result<Option<Slots>> {
-        let mut search = Search { text, steps_left: MOST_STEPS + 16 * text.len() };
+        let mut search = Search {
+            text,
+            steps_left: MOST_STEPS + 16 * text.len(),
+        };
         for start in (from..=text.len()).filter(|start| text.is_char_boundary(*start)) {
             let mut slots = vec![None; self.names.len() * 2];
             if search.run(&self.code, start, None, &mut slots)?.is_some() {
@@ -69,20 +91,39 @@ enum Undo {
 
 impl Search<'_> {
     /// Where the first match from `at` ends, which must be at `end` if that is given.
-    fn run(&mut self, code: &[Instruction], mut at: usize, end: Option<usize>, slots: &mut Slots) -> Result<Option<usize>> {
+    fn run(
+        &mut self,
+        code: &[Instruction],
+        mut at: usize,
+        end: Option<usize>,
+        slots: &mut Slots,
+    ) -> Result<Option<usize>> {
         let (text, mut undo, mut next) = (self.text, Vec::new(), 0);
         loop {
-            self.steps_left = self.steps_left.checked_sub(1).ok_or_else(|| Error::TooLarge("a regular expression backtracks too much: simplify it".into()))?;
+            self.steps_left = self.steps_left.checked_sub(1).ok_or_else(|| {
+                Error::TooLarge("a regular expression backtracks too much: simplify it".into())
+            })?;
             let mut jump = 1;
             let reached = match code.get(next) {
                 None if end.is_none_or(|end| end == at) => return Ok(Some(at)),
                 None => None,
-                Some(Instruction::Character(class)) => {
-                    text[at..].chars().next().map(|character| at + character.len_utf8()).filter(|after| class.is_match(&text[at..*after]))
-                }
+                Some(Instruction::Character(class)) => text[at..]
+                    .chars()
+                    .next()
+                    .map(|character| at + character.len_utf8())
+                    .filter(|after| class.is_match(&text[at..*after])),
                 Some(Instruction::Position(anchor)) => {
-                    let (before, after) = (text.floor_char_boundary(at.saturating_sub(1)), text.ceil_char_boundary(at + 1));
-                    anchor.find_at(&text[before..after], at - before).filter(|found| found.start() == at - before).map(|_| at)
+                    let (before, after) = (
+                        text.floor_char_boundary(at.saturating_sub(1)),
+                        text.ceil_char_boundary(at + 1),
+                    );
+                    anchor
+                        .find_at(&text[before..after], at - before)
+                        .filter(|found| found.start() == at - before)
+                        .map(|_| at)
+                }
+                Some(Instruction::LineStart) => {
+                    (at == 0 || at < text.len() && text[..at].ends_with('\n')).then_some(at)
                 }
                 Some(Instruction::End) => matches!(&text[at..], "" | "\n").then_some(at),
                 Some(Instruction::Either(first, second)) => {
@@ -99,11 +140,20 @@ impl Search<'_> {
                     Some(at)
                 }
                 Some(Instruction::Group(group)) => {
-                    let earlier = slots[group * 2].zip(slots[group * 2 + 1]).and_then(|(start, end)| text.get(start..end));
-                    earlier.filter(|earlier| text[at..].starts_with(earlier)).map(|earlier| at + earlier.len())
+                    let earlier = slots[group * 2]
+                        .zip(slots[group * 2 + 1])
+                        .and_then(|(start, end)| text.get(start..end));
+                    earlier
+                        .filter(|earlier| text[at..].starts_with(earlier))
+                        .map(|earlier| at + earlier.len())
                 }
                 Some(nested) => {
-                    undo.extend(slots.iter().enumerate().map(|(slot, value)| Undo::Restore(slot, *value)));
+                    undo.extend(
+                        slots
+                            .iter()
+                            .enumerate()
+                            .map(|(slot, value)| Undo::Restore(slot, *value)),
+                    );
                     self.run_nested(nested, at, slots)?
                 }
             };
@@ -120,16 +170,32 @@ impl Search<'_> {
         }
     }
 
-    fn run_nested(&mut self, instruction: &Instruction, at: usize, slots: &mut Slots) -> Result<Option<usize>> {
+    fn run_nested(
+        &mut self,
+        instruction: &Instruction,
+        at: usize,
+        slots: &mut Slots,
+    ) -> Result<Option<usize>> {
         let (code, is_behind, is_negated) = match instruction {
-            Instruction::Look { code, is_behind, is_negated } => (code, *is_behind, *is_negated),
+            Instruction::Look {
+                code,
+                is_behind,
+                is_negated,
+            } => (code, *is_behind, *is_negated),
             Instruction::Atomic(code) => return self.run(code, at, None, slots),
             _ => return Ok(None),
         };
         // Code without a loop takes at most a character for each instruction.
-        let earlier = self.text[..at].char_indices().rev().map(|(start, _)| start).take(if is_behind { code.len() } else { 0 });
+        let earlier = self.text[..at]
+            .char_indices()
+            .rev()
+            .map(|(start, _)| start)
+            .take(if is_behind { code.len() } else { 0 });
         for start in [at].into_iter().chain(earlier) {
-            if self.run(code, start, is_behind.then_some(at), slots)?.is_some() {
+            if self
+                .run(code, start, is_behind.then_some(at), slots)?
+                .is_some()
+            {
                 return Ok((!is_negated).then_some(at));
             }
         }
@@ -150,7 +216,10 @@ type Piece = (Vec<Instruction>, bool);
 
 impl Source<'_> {
     fn take(&mut self, token: &str) -> bool {
-        self.rest.strip_prefix(token).map(|rest| self.rest = rest).is_some()
+        self.rest
+            .strip_prefix(token)
+            .map(|rest| self.rest = rest)
+            .is_some()
     }
 
     fn choice(&mut self) -> Option<Piece> {
@@ -170,9 +239,19 @@ impl Source<'_> {
         }
         let either = |(first, first_empty): Piece, (second, second_empty): Piece| {
             let (skip_first, skip_second) = (first.len() as isize + 2, second.len() as isize + 1);
-            ([vec![Instruction::Either(1, skip_first)], first, vec![Instruction::Jump(skip_second)], second].concat(), first_empty || second_empty)
+            (
+                [
+                    vec![Instruction::Either(1, skip_first)],
+                    first,
+                    vec![Instruction::Jump(skip_second)],
+                    second,
+                ]
+                .concat(),
+                first_empty || second_empty,
+            )
         };
-        (size < MOST_INSTRUCTIONS).then(|| crate::syntax::balance(branches.remove(0), branches, either))
+        (size < MOST_INSTRUCTIONS)
+            .then(|| crate::syntax::balance(branches.remove(0), branches, either))
     }
 
     fn atom(&mut self) -> Option<Piece> {
@@ -183,10 +262,15 @@ impl Source<'_> {
         (atom, self.rest) = self.rest.split_at(atom_length(self.rest)?);
         let regex = || Regex::new(&format!("{}{atom}", self.flags)).ok();
         let instruction = match atom {
+            "^" if self.flags.contains('m') => Instruction::LineStart,
             "$" if !self.flags.contains('m') => Instruction::End,
             "^" | "$" | r"\b" | r"\B" | r"\A" | r"\z" => Instruction::Position(regex()?),
             _ => match atom.strip_prefix('\\').and_then(|digit| digit.parse().ok()) {
-                Some(group) if (1..self.names.len()).contains(&group) && !self.flags.contains('i') => Instruction::Group(group),
+                Some(group)
+                    if (1..self.names.len()).contains(&group) && !self.flags.contains('i') =>
+                {
+                    Instruction::Group(group)
+                }
                 _ => return Some((vec![Instruction::Character(regex()?)], false)),
             },
         };
@@ -195,12 +279,18 @@ impl Source<'_> {
 
     fn group(&mut self) -> Option<Piece> {
         let (flags_around, number) = (self.flags.len(), self.names.len());
-        let kind = ["?=", "?!", "?<=", "?<!", "?>", "?<", "?"].into_iter().find(|kind| self.take(kind)).unwrap_or("");
+        let kind = ["?=", "?!", "?<=", "?<!", "?>", "?<", "?"]
+            .into_iter()
+            .find(|kind| self.take(kind))
+            .unwrap_or("");
         if kind == "?" {
             let flags;
             (flags, self.rest) = self.rest.split_at(self.rest.find([':', ')'])?);
             if !flags.is_empty() {
-                flags.chars().all(|flag| "ims".contains(flag)).then(|| self.flags += &format!("(?{flags})"))?;
+                flags
+                    .chars()
+                    .all(|flag| "ims".contains(flag))
+                    .then(|| self.flags += &format!("(?{flags})"))?;
             }
             if !self.take(":") {
                 return self.take(")").then(|| (Vec::new(), true));
@@ -213,18 +303,42 @@ impl Source<'_> {
             self.names.push(None);
         }
         self.depth += 1;
-        let (code, can_be_empty) = (self.depth <= MAX_TYPE_DEPTH).then(|| self.choice()).flatten().filter(|_| self.take(")"))?;
+        let (code, can_be_empty) = (self.depth <= MAX_TYPE_DEPTH)
+            .then(|| self.choice())
+            .flatten()
+            .filter(|_| self.take(")"))?;
         self.depth -= 1;
         self.flags.truncate(flags_around);
         Some(match kind {
             "?" => (code, can_be_empty),
             "?>" => (vec![Instruction::Atomic(code)], can_be_empty),
-            "" | "?<" => ([vec![Instruction::Save(number * 2)], code, vec![Instruction::Save(number * 2 + 1)]].concat(), can_be_empty),
+            "" | "?<" => (
+                [
+                    vec![Instruction::Save(number * 2)],
+                    code,
+                    vec![Instruction::Save(number * 2 + 1)],
+                ]
+                .concat(),
+                can_be_empty,
+            ),
             _ => {
                 let is_behind = kind.starts_with("?<");
-                let is_unbounded = |step: &Instruction| matches!(step, Instruction::Jump(..0) | Instruction::Group(_) | Instruction::Atomic(_));
-                (!is_behind || code.len() <= LONGEST_LOOK_BEHIND && !code.iter().any(is_unbounded)).then_some(())?;
-                (vec![Instruction::Look { code, is_behind, is_negated: kind.ends_with('!') }], true)
+                let is_unbounded = |step: &Instruction| {
+                    matches!(
+                        step,
+                        Instruction::Jump(..0) | Instruction::Group(_) | Instruction::Atomic(_)
+                    )
+                };
+                (!is_behind || code.len() <= LONGEST_LOOK_BEHIND && !code.iter().any(is_unbounded))
+                    .then_some(())?;
+                (
+                    vec![Instruction::Look {
+                        code,
+                        is_behind,
+                        is_negated: kind.ends_with('!'),
+                    }],
+                    true,
+                )
             }
         })
     }
@@ -239,26 +353,68 @@ impl Source<'_> {
                 let bounds;
                 (bounds, self.rest) = self.rest.split_once('}')?;
                 let (least, most) = bounds.split_once(',').unwrap_or((bounds, bounds));
-                (least.parse().ok()?, if most.is_empty() { None } else { Some(most.parse().ok()?) })
+                (
+                    least.parse().ok()?,
+                    if most.is_empty() {
+                        None
+                    } else {
+                        Some(most.parse().ok()?)
+                    },
+                )
             }
             () => return Some((code, can_be_empty)),
         };
         let (is_lazy, is_possessive) = (self.take("?"), self.take("+"));
-        let (optional, length) = (most.map_or(Some(1), |most| most.checked_sub(least))?, code.len() as isize);
+        let (optional, length) = (
+            most.map_or(Some(1), |most| most.checked_sub(least))?,
+            code.len() as isize,
+        );
         // A loop over nothing would never end.
-        (least.checked_add(optional)?.checked_mul(weight(&code) + 2)? < MOST_INSTRUCTIONS && (most.is_some() || !can_be_empty)).then_some(())?;
-        let either = |skip| if is_lazy { Instruction::Either(skip, 1) } else { Instruction::Either(1, skip) };
+        (least
+            .checked_add(optional)?
+            .checked_mul(weight(&code) + 2)?
+            < MOST_INSTRUCTIONS
+            && (most.is_some() || !can_be_empty))
+            .then_some(())?;
+        let either = |skip| {
+            if is_lazy {
+                Instruction::Either(skip, 1)
+            } else {
+                Instruction::Either(1, skip)
+            }
+        };
         let mut all = vec![code.clone(); least].concat();
         for left in (1..=optional as isize).rev() {
-            all.push(either(if most.is_some() { left * (length + 1) } else { length + 2 }));
-            all.extend(code.iter().cloned().chain(most.is_none().then_some(Instruction::Jump(-length - 1))));
+            all.push(either(if most.is_some() {
+                left * (length + 1)
+            } else {
+                length + 2
+            }));
+            all.extend(
+                code.iter()
+                    .cloned()
+                    .chain(most.is_none().then_some(Instruction::Jump(-length - 1))),
+            );
         }
-        Some((if is_possessive { vec![Instruction::Atomic(all)] } else { all }, can_be_empty || least == 0))
+        Some((
+            if is_possessive {
+                vec![Instruction::Atomic(all)]
+            } else {
+                all
+            },
+            can_be_empty || least == 0,
+        ))
     }
 }
 
 fn weight(code: &[Instruction]) -> usize {
-    let nested = |step: &Instruction| if let Instruction::Look { code, .. } | Instruction::Atomic(code) = step { weight(code) } else { 0 };
+    let nested = |step: &Instruction| {
+        if let Instruction::Look { code, .. } | Instruction::Atomic(code) = step {
+            weight(code)
+        } else {
+            0
+        }
+    };
     code.len() + code.iter().map(nested).sum::<usize>()
 }
 
@@ -273,7 +429,8 @@ fn atom_length(pattern: &str) -> Option<usize> {
             ('\\', Some('u'), _) => 6,
             ('\\', escaped, _) => 1 + escaped?.len_utf8(),
             (character, ..) => {
-                depth = (depth + usize::from(character == '[')).saturating_sub(usize::from(character == ']'));
+                depth = (depth + usize::from(character == '['))
+                    .saturating_sub(usize::from(character == ']'));
                 character.len_utf8()
             }
         };

@@ -32,7 +32,8 @@ impl<'t> Found<'t> {
     }
 
     pub(super) fn group(&self, number: usize) -> Option<&'t str> {
-        self.text.get(self.slots[number * 2]?..self.slots[number * 2 + 1]?)
+        self.text
+            .get(self.slots[number * 2]?..self.slots[number * 2 + 1]?)
     }
 }
 
@@ -45,34 +46,66 @@ impl Pattern {
             Err(error) => (None, error.to_string()),
         };
         if reason.contains("unclosed") || reason.contains("unopened") {
-            return Err(invalid!("'{}' is not a valid regular expression: its brackets do not pair up", excerpt(pattern)));
+            return Err(invalid!(
+                "'{}' is not a valid regular expression: its brackets do not pair up",
+                excerpt(pattern)
+            ));
         }
-        let mut compiled = Self { translated, regex, program: OnceCell::new(), names: Vec::new() };
+        let mut compiled = Self {
+            translated,
+            regex,
+            program: OnceCell::new(),
+            names: Vec::new(),
+        };
         compiled.names = match &compiled.regex {
-            Some(regex) => regex.capture_names().map(|name| name.map(str::to_owned)).collect(),
+            Some(regex) => regex
+                .capture_names()
+                .map(|name| name.map(str::to_owned))
+                .collect(),
             None => compiled.program()?.names.clone(),
         };
         Ok(compiled)
     }
 
     fn program(&self) -> Result<&Program> {
-        let program = self.program.get_or_init(|| Program::compile(&self.translated));
-        program.as_ref().ok_or_else(|| unsupported!("the regular expression '{}'", excerpt(&self.translated)))
+        let program = self
+            .program
+            .get_or_init(|| Program::compile(&self.translated));
+        program
+            .as_ref()
+            .ok_or_else(|| unsupported!("the regular expression '{}'", excerpt(&self.translated)))
     }
 
-    /// Java's `$` also matches before a final line break.
+    /// Java's `$` also matches before a final line break, and its `^` never after one.
     fn regex_for(&self, text: &str) -> Option<&Regex> {
-        self.regex.as_ref().filter(|_| !(text.ends_with('\n') && self.translated.contains('$')))
+        let is_anchored = || {
+            self.translated.contains('$')
+                || self.translated.contains("(?") && self.translated.contains('^')
+        };
+        self.regex
+            .as_ref()
+            .filter(|_| !(text.ends_with('\n') && is_anchored()))
     }
 
     pub(super) fn is_match(&self, text: &str) -> Result<bool> {
-        self.regex_for(text).map_or_else(|| Ok(self.find(text, 0)?.is_some()), |regex| Ok(regex.is_match(text)))
+        self.regex_for(text).map_or_else(
+            || Ok(self.find(text, 0)?.is_some()),
+            |regex| Ok(regex.is_match(text)),
+        )
     }
 
     fn find<'t>(&self, text: &'t str, from: usize) -> Result<Option<Found<'t>>> {
         let slots = match self.regex_for(text) {
             Some(regex) => regex.captures_at(text, from).map(|found| {
-                found.iter().flat_map(|group| [group.map(|group| group.start()), group.map(|group| group.end())]).collect()
+                found
+                    .iter()
+                    .flat_map(|group| {
+                        [
+                            group.map(|group| group.start()),
+                            group.map(|group| group.end()),
+                        ]
+                    })
+                    .collect()
             }),
             None => self.program()?.find(text, from)?,
         };
@@ -80,14 +113,24 @@ impl Pattern {
     }
 
     /// The first `limit` matches from the byte `from` on. As in Java, an empty one can directly follow another.
-    pub(super) fn matches<'t>(&self, text: &'t str, mut from: usize, limit: usize) -> Result<Vec<Found<'t>>> {
+    pub(super) fn matches<'t>(
+        &self,
+        text: &'t str,
+        mut from: usize,
+        limit: usize,
+    ) -> Result<Vec<Found<'t>>> {
         let mut matches = Vec::new();
         while matches.len() < limit
             && from <= text.len()
             && let Some(found) = self.find(text, from)?
         {
             let skipped = text[found.end()..].chars().next().map_or(1, char::len_utf8);
-            from = found.end() + if found.start() == found.end() { skipped } else { 0 };
+            from = found.end()
+                + if found.start() == found.end() {
+                    skipped
+                } else {
+                    0
+                };
             matches.push(found);
             crate::datum::check_size(matches.len() * self.names.len() * size_of::<Found>())?;
         }
@@ -104,11 +147,18 @@ fn translate(pattern: &str) -> Result<(String, bool)> {
         is_possessive |= std::mem::take(&mut after_quantifier) && character == '+';
         match character {
             '\\' => rest = translate_escape(rest, &mut out),
-            '[' if class_depth > 0 && rest.starts_with(':') => return Err(unsupported!("a class such as [:alpha:], in place of \\p{{Alpha}},")),
+            '[' if class_depth > 0 && rest.starts_with(':') => {
+                return Err(unsupported!(
+                    "a class such as [:alpha:], in place of \\p{{Alpha}},"
+                ));
+            }
             '[' => {
                 class_depth += 1;
                 // A bracket that comes first in a class is one of its members.
-                let (opening, taken) = [("^]", r"[^\]"), ("]", r"[\]")].into_iter().find(|(start, _)| rest.starts_with(start)).map_or(("[", 0), |(start, opening)| (opening, start.len()));
+                let (opening, taken) = [("^]", r"[^\]"), ("]", r"[\]")]
+                    .into_iter()
+                    .find(|(start, _)| rest.starts_with(start))
+                    .map_or(("[", 0), |(start, opening)| (opening, start.len()));
                 out.push_str(opening);
                 rest = &rest[taken..];
             }
@@ -117,8 +167,16 @@ fn translate(pattern: &str) -> Result<(String, bool)> {
                 out.push(']');
             }
             // In Rust these are operators on sets when doubled, and `[\w-.]` is a range.
-            '~' | '-' if class_depth > 0 && (out.ends_with(character) || out.ends_with(']') && !out.ends_with(r"\]")) => out.extend(['\\', character]),
-            '{' if class_depth == 0 && !rest.starts_with(|next: char| next.is_ascii_digit()) => out.push_str("\\{"),
+            '~' | '-'
+                if class_depth > 0
+                    && (out.ends_with(character)
+                        || out.ends_with(']') && !out.ends_with(r"\]")) =>
+            {
+                out.extend(['\\', character])
+            }
+            '{' if class_depth == 0 && !rest.starts_with(|next: char| next.is_ascii_digit()) => {
+                out.push_str("\\{")
+            }
             _ => {
                 after_quantifier = class_depth == 0 && matches!(character, '*' | '+' | '?' | '}');
                 out.push(character);
@@ -138,7 +196,10 @@ fn translate_escape<'a>(escaped: &'a str, out: &mut String) -> &'a str {
             out.push_str(&regex::escape(quoted));
             return rest;
         }
-        Some(kind @ ('p' | 'P' | 'x')) if let Some((name, rest)) = rest.strip_prefix('{').and_then(|rest| rest.split_once('}')) => {
+        Some(kind @ ('p' | 'P' | 'x'))
+            if let Some((name, rest)) =
+                rest.strip_prefix('{').and_then(|rest| rest.split_once('}')) =>
+        {
             let name = match name {
                 "Digit" => "Nd",
                 "Punct" => "P",
@@ -146,7 +207,10 @@ fn translate_escape<'a>(escaped: &'a str, out: &mut String) -> &'a str {
                 other => other,
             };
             out.push_str(&match name {
-                "Alnum" => format!(r"[{}\p{{Alpha}}\p{{Nd}}]", if kind == 'P' { "^" } else { "" }),
+                "Alnum" => format!(
+                    r"[{}\p{{Alpha}}\p{{Nd}}]",
+                    if kind == 'P' { "^" } else { "" }
+                ),
                 _ => format!("\\{kind}{{{name}}}"),
             });
             return rest;
