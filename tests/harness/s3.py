@@ -56,6 +56,8 @@ class S3:
             if error.code != 404:
                 raise
             return 0
+        if not all(upload["Extended"] for upload in uploads):
+            raise RuntimeError("a part arrived after its upload had been aborted")
         keys = [base64.b64decode(upload["Extended"]["key"]).decode() for upload in uploads]
         return sum(folder in key.split("/") for key in keys)
 

@@ -300,7 +300,8 @@ impl Upload for Multipart {
     }
 
     async fn discard(&mut self) -> Result<()> {
-        self.parts.shutdown().await;
+        // A part that arrived after the abort would be stored, and paid for, for good.
+        while self.parts.join_next().await.is_some() {}
         if self.may_be_published {
             self.prefix.delete(&self.path).await?;
         }

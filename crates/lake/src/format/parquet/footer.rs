@@ -15,9 +15,11 @@ use parquet::arrow::parquet_to_arrow_schema;
 use parquet::basic::{ConvertedType, LogicalType, Type as PhysicalType};
 use parquet::errors::ParquetError;
 use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
+use parquet::schema::types::ColumnDescriptor;
 
 use crate::conform::map_leaves;
 use crate::error::{Error, Result, error};
+use crate::names::Names;
 use crate::store::{Content, Object, Store};
 
 const FOOTER_GUESS_BYTES: usize = 64 << 10;
@@ -81,42 +83,47 @@ impl Footer {
         let descriptor = self.metadata.file_metadata().schema_descr();
         let plain =
             parquet_to_arrow_schema(descriptor, None).map_err(|error| self.failure(&error))?;
-        // Spark's INT96 holds years, such as 9999, that would wrap around in nanoseconds.
-        let mut int96_unit = TimeUnit::Microsecond;
-        map_leaves(&DataType::Struct(wanted.clone()), &mut |leaf| {
-            if matches!(leaf, DataType::Timestamp(TimeUnit::Nanosecond, _)) {
-                int96_unit = TimeUnit::Nanosecond;
-            }
-            leaf.clone()
-        });
+        let declared = Names::of(wanted);
         let mut columns = descriptor.columns().iter();
-        let mut convert = |leaf: &DataType| match (leaf, columns.next()) {
-            (_, Some(column)) if column.physical_type() == PhysicalType::INT96 => {
-                DataType::Timestamp(int96_unit, None)
-            }
-            (_, Some(column))
-                if column.logical_type_ref() == Some(&LogicalType::Json)
-                    || column.converted_type() == ConvertedType::JSON =>
-            {
-                DataType::LargeUtf8
-            }
-            (DataType::Timestamp(unit, Some(_)), _) => {
-                DataType::Timestamp(*unit, Some("UTC".into()))
-            }
-            _ => leaf.clone(),
-        };
-        Ok(Arc::new(Schema::new(
-            plain
-                .fields()
-                .iter()
-                .map(|field| retype(field, &mut convert))
-                .collect::<Fields>(),
-        )))
+        let fields = plain.fields().iter().map(|field| {
+            let declared = declared.find(field.name()).ok().flatten();
+            let int96_unit = declared.map_or(TimeUnit::Microsecond, |index| {
+                int96_unit(wanted[index].data_type())
+            });
+            retype(field, &mut |leaf| match (leaf, columns.next()) {
+                (_, Some(column)) if column.physical_type() == PhysicalType::INT96 => {
+                    DataType::Timestamp(int96_unit, None)
+                }
+                (_, Some(column)) if is_json(column) => DataType::LargeUtf8,
+                (DataType::Timestamp(unit, Some(_)), _) => {
+                    DataType::Timestamp(*unit, Some("UTC".into()))
+                }
+                _ => leaf.clone(),
+            })
+        });
+        Ok(Arc::new(Schema::new(fields.collect::<Fields>())))
     }
 
     pub(crate) fn failure(&self, error: &(dyn std::error::Error + 'static)) -> Error {
         self.file.failure(error)
     }
+}
+
+/// Spark's INT96 holds years, such as 9999, that wrap around in nanoseconds. So those must be asked for.
+fn int96_unit(declared: &DataType) -> TimeUnit {
+    let mut finest = TimeUnit::Microsecond;
+    map_leaves(declared, &mut |leaf| {
+        if let DataType::Timestamp(unit, _) = leaf {
+            finest = finest.max(*unit);
+        }
+        leaf.clone()
+    });
+    finest
+}
+
+fn is_json(column: &ColumnDescriptor) -> bool {
+    column.logical_type_ref() == Some(&LogicalType::Json)
+        || column.converted_type() == ConvertedType::JSON
 }
 
 /// Converts the leaves, and keeps the names and the nullability that the reader insists on.
