@@ -45,11 +45,11 @@ NESTED = {
     "array(json)": ["""ARRAY[JSON '{"b": 1, "a": 2}', JSON '"x"', NULL]"""],
     "map(varchar, double)": ["MAP()", "MAP(ARRAY['b', 'a'], ARRAY[1.5, NULL])"],
     "map(bigint, array(date))": ["MAP(ARRAY[7], ARRAY[ARRAY[DATE '2020-01-01']])"],
-    'row("Mixed Case" varchar, nested row(n decimal(20,1), ok boolean), l array(integer))': [
+    'row("Mixed, Case ""$1" varchar, nested row(n decimal(20,1), ok boolean), l array(integer))': [
         "ROW('x', ROW(1.5, true), ARRAY[1])",
         "ROW(NULL, NULL, NULL)",
     ],
-    "array(row(job varchar, at timestamp(3)))": [
+    "array(row(jobTitle varchar, at timestamp(3)))": [
         "ARRAY[ROW('a', TIMESTAMP '2020-01-01 00:00:00.5'), NULL]"
     ],
 }

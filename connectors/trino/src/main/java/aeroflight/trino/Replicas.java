@@ -78,6 +78,8 @@ final class Replicas implements AutoCloseable {
             ManagedChannel channel = NettyChannelBuilder.forTarget("dns:///" + url.getAuthority(), credentials(url))
                     .defaultLoadBalancingPolicy(balancing)
                     .disableServiceConfigLookUp()
+                    // A retry would send batches again after their buffers were freed.
+                    .disableRetry()
                     .executor(executor)
                     .offloadExecutor(executor)
                     .initialFlowControlWindow(WINDOW_BYTES)
