@@ -58,7 +58,7 @@ impl Run {
         };
         let mut key_types = None;
         let mut searched = HashSet::new();
-        loop {
+        'planning: loop {
             let resolver = Resolver::new(self, &reading, key_types.as_ref());
             let planned = aeroflight_sql::plan(&state, query.clone(), &resolver, &context).await;
             let (resolved, mentions_key) = resolver.finish();
@@ -93,6 +93,17 @@ impl Run {
             {
                 reading.is_copy = false;
                 continue;
+            }
+            // A name that went to an outer query may be a bin that an inner table's sample missed.
+            for name in &planned.outer_names {
+                if searched.insert(name.clone())
+                    && matches!(
+                        look_for_bin(&resolved.scans, name).await?,
+                        BinSearch::Found(..)
+                    )
+                {
+                    continue 'planning;
+                }
             }
             let parameter_types = planned.parameter_types();
             let key_names = resolved

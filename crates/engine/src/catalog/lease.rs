@@ -135,7 +135,11 @@ impl OpenCatalog {
             &owner
         });
         self.reclaim_older_copies(namespace, &owner).await?;
-        let existing = self.connection.sets(namespace, Freshness::Current).await?;
+        let existing = self
+            .connection
+            .cluster
+            .sets_of_every_node(namespace)
+            .await?;
         let exists = |set: &str| existing.iter().any(|each| each.name == set);
         // Someone else may have written to it since it was emptied.
         let may_have_own = is_set_name(own)

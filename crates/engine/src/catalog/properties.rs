@@ -80,10 +80,8 @@ impl CatalogSettings {
     pub fn from_file(path: &Path, overrides: &[(String, String)]) -> Result<Self> {
         let text = read_text(path)?;
         let mut properties = Vec::new();
-        // The parser reads Latin-1, as Java does; escapes carry other characters through it.
-        let escaped: String = text.encode_utf16().map(escape_non_ascii).collect();
         let load = |properties: &mut Vec<_>| {
-            java_properties::PropertiesIter::new(escaped.as_bytes())
+            java_properties::PropertiesIter::new_with_encoding(text.as_bytes(), encoding_rs::UTF_8)
                 .read_into(|key, value| properties.push((key, value)))
                 .map_err(|cause| error!(InvalidArgument, "{cause}"))?;
             properties.extend_from_slice(overrides);
@@ -135,13 +133,6 @@ impl CatalogSettings {
             ),
             _ => Ok(()),
         }
-    }
-}
-
-fn escape_non_ascii(unit: u16) -> String {
-    match u8::try_from(unit) {
-        Ok(byte) if byte.is_ascii() => char::from(byte).into(),
-        _ => format!("\\u{unit:04x}"),
     }
 }
 

@@ -232,7 +232,8 @@ impl Run {
             None => {
                 let sets = catalog
                     .connection
-                    .sets(namespace, Freshness::Current)
+                    .cluster
+                    .sets_of_every_node(namespace)
                     .await?;
                 set == catalog.settings.default_set_name || sets.iter().any(|each| each.name == set)
             }

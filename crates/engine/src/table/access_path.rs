@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use aerospike_arrow::{
-    Access, Digest, IndexInfo, IndexKeyType, IndexValue, KeyRef, PARTITIONS, Read, SetName, Source,
-    digest,
+    Access, Digest, IndexInfo, IndexKeyType, IndexValue, KeyRef, MAX_INDEXED_BYTES, PARTITIONS,
+    Read, SetName, Source, digest,
 };
 use futures::TryStreamExt;
 use itertools::Itertools;
@@ -29,8 +29,6 @@ mod cost {
 
 /// Past this share of the set, an index is slower than a scan whatever the fixed costs.
 const MAX_INDEXED_SHARE: f64 = 0.3;
-/// Aerospike neither indexes nor accepts longer values.
-const MAX_INDEXED_BYTES: usize = 2047;
 const PROBED_ENTRIES: u64 = 2_000;
 const PROBED_VALUES: usize = 4;
 

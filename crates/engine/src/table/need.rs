@@ -1,9 +1,9 @@
 //! What a predicate requires of stored values, in the terms that keys and indexes use.
 
 use aerospike_arrow::{
-    CompareOp, IndexValue, Literal, Operand, Predicate, Source, Step, TimeFormat,
+    CompareOp, IndexValue, Literal, NANOS_PER_DAY, Operand, Predicate, Source, Step, tick_of,
 };
-use arrow::datatypes::{DataType, TimeUnit};
+use arrow::datatypes::DataType;
 use itertools::Itertools;
 
 pub(super) use aerospike_arrow::IndexCollection as Collection;
@@ -13,7 +13,6 @@ use crate::catalog::table::{Table, map_types};
 
 /// A range of more keys than this is left to a scan, with its caps and guards.
 const MAX_RANGE_KEYS: u64 = 100_000;
-const NANOS_PER_DAY: i128 = 86_400_000_000_000;
 
 /// A predicate is true only for records that hold one of `values` at `place`.
 #[derive(Debug, Clone)]
@@ -238,13 +237,15 @@ fn stored_values(
                 i128::from(*value) + strictness,
             )
         }
-        (DataType::Date32, Literal::Date(days)) => {
-            stored_instants(operand, i128::from(*days) * NANOS_PER_DAY, NANOS_PER_DAY)?
-        }
+        (DataType::Date32, Literal::Date(days)) => stored_instants(
+            operand,
+            i128::from(*days) * i128::from(NANOS_PER_DAY),
+            NANOS_PER_DAY.into(),
+        )?,
         (DataType::Timestamp(precision, _), Literal::Timestamp(value, unit)) => stored_instants(
             operand,
-            i128::from(*value) * nanos(*unit),
-            nanos(*precision),
+            i128::from(*value) * i128::from(tick_of(*unit)),
+            tick_of(*precision).into(),
         )?,
         _ => return None,
     };
@@ -269,27 +270,11 @@ fn stored_instants(operand: &Operand, instant: i128, precision: i128) -> Option<
     let Source::Bin { format, .. } = column.source else {
         return None;
     };
-    let unit = match format {
-        TimeFormat::EpochDays => NANOS_PER_DAY,
-        TimeFormat::EpochSeconds => nanos(TimeUnit::Second),
-        TimeFormat::EpochMillis => nanos(TimeUnit::Millisecond),
-        TimeFormat::EpochMicros => nanos(TimeUnit::Microsecond),
-        TimeFormat::EpochNanos => nanos(TimeUnit::Nanosecond),
-        TimeFormat::Iso8601 => return None,
-    };
+    let unit = i128::from(format.tick()?);
     Some((
         (instant - precision).div_euclid(unit),
         (instant + precision).div_euclid(unit),
     ))
-}
-
-fn nanos(unit: TimeUnit) -> i128 {
-    match unit {
-        TimeUnit::Second => 1_000_000_000,
-        TimeUnit::Millisecond => 1_000_000,
-        TimeUnit::Microsecond => 1_000,
-        TimeUnit::Nanosecond => 1,
-    }
 }
 
 /// Sorts, drops repeats, and joins ranges that touch: each value costs an index query.

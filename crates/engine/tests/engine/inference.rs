@@ -128,6 +128,12 @@ async fn bins_that_the_sample_missed_are_found_and_never_lost_in_a_copy() {
             .refuses("SELECT absent FROM missed", &["absent"])
             .await;
 
+        bed.load("missed_outer", [Record::new(1).bin("shared", 7)]);
+        bed.load("missed_inner", [Record::new(1).bin("a", 1)]);
+        gateway.expect("SELECT a FROM missed_inner", &["1"]).await;
+        bed.load("missed_inner", [Record::new(2).bin("shared", 8)]);
+        gateway.expect("SELECT count(*) FROM missed_outer o WHERE EXISTS (SELECT 1 FROM missed_inner WHERE shared = o.shared)", &["0"]).await;
+
         add(3, "met");
         assert_eq!(gateway.rows("SELECT * FROM missed").await.len(), 3);
         assert_eq!(

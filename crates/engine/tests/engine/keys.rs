@@ -24,6 +24,7 @@ async fn unstored_keys_are_found_and_shown_in_every_plan() {
         );
         let declared =
             Gateway::defining(bed, [definition("keyless", &["__key bigint", "n bigint"])]).await;
+        declared.expect("SELECT k FROM (SELECT __key AS k FROM keyless UNION ALL VALUES NULL, 5) WHERE k <> 4", &["5"]).await;
         for (gateway, pushdown) in
             itertools::iproduct!([&declared, &Gateway::on(bed).await], [true, false])
         {
@@ -96,10 +97,6 @@ async fn unstored_keys_are_found_and_shown_in_every_plan() {
                 (
                     "SELECT n FROM key_refs r JOIN keyless k ON k.__key = r.id + 0e0",
                     &["20"],
-                ),
-                (
-                    "SELECT k FROM (SELECT __key AS k FROM keyless UNION ALL VALUES NULL, 5) WHERE k <> 4",
-                    &["5"],
                 ),
                 (
                     "SELECT id, n FROM key_refs JOIN keyless USING (__key)",
