@@ -12,13 +12,13 @@ pub(crate) mod json;
 mod number;
 mod record;
 mod row;
+mod short;
 mod slots;
 mod time;
 
 use std::ops::Range;
 
 use arrow::array::{ArrayData, ArrayDataBuilder};
-use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::datatypes::DataType;
 
 use self::buffers::{Buffers, ByteStrings};
@@ -191,13 +191,18 @@ impl Decoder {
             (Values::Float64(values), particle::FLOAT, Ok(word)) => {
                 values.push(number::with_positive_nan(f64::from_be_bytes(word)));
             }
-            (Values::Text(values), particle::STRING, _) if is_utf8(bytes) => values.push(bytes),
+            (Values::Text(values), particle::STRING, _) => {
+                if values.push_text(bytes).is_err() {
+                    return self.append_any_particle(particle, bytes, misfits);
+                }
+            }
             _ => return self.append_any_particle(particle, bytes, misfits),
         }
         self.len += 1;
         Ok(())
     }
 
+    #[inline(never)]
     fn append_any_particle(
         &mut self,
         particle: u8,
@@ -251,8 +256,7 @@ impl Decoder {
             (Values::Decimal(values, reader), _) => values.push(reader.read(value)?),
             (Values::Date(values, reader), _) => values.push(reader.read(value)?),
             (Values::Timestamp(values, reader), _) => values.push(reader.read(value)?),
-            (Values::Text(values), Value::String(text)) if is_utf8(text) => values.push(text),
-            (Values::Text(_), Value::String(_)) => return Err(Reason::Utf8.of(value)),
+            (Values::Text(values), Value::String(text)) => values.push_text(text)?,
             (Values::Binary(values), Value::Blob(bytes)) => values.push(bytes),
             (Values::Json(values), _) => {
                 values.push_with(|text| json::write(text, value, contents, 0))?;
@@ -283,7 +287,12 @@ impl Decoder {
             Some(last) if last.end == run.start => last.end = run.end,
             _ => self.nulls.push(run),
         }
-        self.buffers().pad_to(len);
+        match &mut self.values {
+            Values::Int64(values) => values.pad_to(len),
+            Values::Float64(values) => values.pad_to(len),
+            Values::Text(values) => values.pad_to(len),
+            _ => self.buffers().pad_to(len),
+        }
         self.len = len;
     }
 
@@ -306,17 +315,7 @@ impl Decoder {
     /// Takes the array, padded to `len` values, and starts the next.
     fn finish(&mut self, len: usize) -> ArrayData {
         self.seek(len);
-        let nulls = (!self.nulls.is_empty()).then(|| {
-            let mut bits = vec![u8::MAX; len.div_ceil(8)];
-            for row in self.nulls.drain(..).flatten() {
-                bits[row as usize / 8] &= !(1 << (row % 8));
-            }
-            NullBuffer::new(BooleanBuffer::new(
-                arrow::buffer::Buffer::from_vec(bits),
-                0,
-                len,
-            ))
-        });
+        let nulls = (!self.nulls.is_empty()).then(|| buffers::validity(self.nulls.drain(..), len));
         self.len = 0;
         let array = ArrayData::builder(self.data_type.clone());
         let array = array.len(len).nulls(nulls);
@@ -348,8 +347,6 @@ fn build(array: ArrayDataBuilder) -> ArrayData {
     unsafe { array.build_unchecked() }
 }
 
-#[inline(always)]
 fn is_utf8(bytes: &[u8]) -> bool {
-    // Most strings are short and ASCII, and the call to the vectorised check would outweigh them.
-    (bytes.len() <= 64 && bytes.is_ascii()) || simdutf8::basic::from_utf8(bytes).is_ok()
+    simdutf8::basic::from_utf8(bytes).is_ok()
 }

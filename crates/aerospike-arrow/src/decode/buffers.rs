@@ -1,10 +1,14 @@
 //! The growing buffers behind an array.
 
+use std::ops::Range;
+
 use arrow::array::{ArrayDataBuilder, OffsetSizeTrait};
-use arrow::buffer::{BooleanBuffer, Buffer};
+use arrow::buffer::{BooleanBuffer, Buffer, NullBuffer};
 use arrow::datatypes::ArrowNativeType;
 
-use super::Fault;
+use super::short::Short;
+use super::{Fault, Reason, is_utf8};
+use crate::value::Value;
 
 /// What every kind of array does, apart from decoding.
 pub(super) trait Buffers {
@@ -30,9 +34,35 @@ fn take<T: ArrowNativeType>(values: &mut Vec<T>) -> Buffer {
     Buffer::from_vec(taken)
 }
 
+/// Grows to `len`. Most gaps are short, and a fixed overshoot is quicker than a loop of unknown length.
+#[inline(always)]
+fn fill_to<T: Copy>(values: &mut Vec<T>, len: usize, filler: T) {
+    const STRIDE: usize = 8;
+    if len - values.len() <= STRIDE {
+        values.extend_from_slice(&[filler; STRIDE]);
+        values.truncate(len);
+    } else {
+        values.resize(len, filler);
+    }
+}
+
+/// The validity of `len` values, of which these runs are NULL.
+pub(super) fn validity(nulls: impl Iterator<Item = Range<u32>>, len: usize) -> NullBuffer {
+    let mut words = vec![u64::MAX; len.div_ceil(64)];
+    for Range { mut start, end } in nulls {
+        while start < end {
+            let count = (end - start).min(64 - start % 64);
+            words[start as usize / 64] &= !((u64::MAX >> (64 - count)) << (start % 64)).to_le();
+            start += count;
+        }
+    }
+    NullBuffer::new(BooleanBuffer::new(Buffer::from_vec(words), 0, len))
+}
+
 impl<T: ArrowNativeType> Buffers for Vec<T> {
+    #[inline]
     fn pad_to(&mut self, len: usize) {
-        self.resize(len, T::default());
+        fill_to(self, len, T::default());
     }
 
     fn truncate(&mut self, len: usize) {
@@ -94,7 +124,8 @@ impl<O: OffsetSizeTrait> Offsets<O> {
 
 impl<O: OffsetSizeTrait> Buffers for Offsets<O> {
     fn pad_to(&mut self, len: usize) {
-        self.0.resize(len + 1, O::usize_as(self.end()));
+        let end = O::usize_as(self.end());
+        fill_to(&mut self.0, len + 1, end);
     }
 
     fn truncate(&mut self, len: usize) {
@@ -131,6 +162,18 @@ impl<O: OffsetSizeTrait> ByteStrings<O> {
     pub(super) fn push(&mut self, value: &[u8]) {
         self.bytes.extend_from_slice(value);
         self.offsets.push(self.bytes.len());
+    }
+
+    /// Appends a string, or nothing if it is not UTF-8.
+    #[inline(always)]
+    pub(super) fn push_text(&mut self, text: &[u8]) -> Result<(), Fault> {
+        match Short::of(text) {
+            Some(short) if short.is_ascii() => short.append_to(&mut self.bytes),
+            _ if is_utf8(text) => self.bytes.extend_from_slice(text),
+            _ => return Err(Reason::Utf8.of(Value::String(text))),
+        }
+        self.offsets.push(self.bytes.len());
+        Ok(())
     }
 
     /// Appends the value that `write` produces, or nothing if that fails.

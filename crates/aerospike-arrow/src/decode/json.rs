@@ -3,6 +3,7 @@
 use base64::Engine as _;
 use base64::prelude::BASE64_STANDARD;
 
+use super::short::Short;
 use super::{Fault, Reason, is_utf8};
 use crate::MAX_DEPTH;
 use crate::msgpack::Unpacker;
@@ -119,7 +120,9 @@ fn write_other_key(
 
 #[inline]
 fn write_integer(out: &mut Vec<u8>, integer: impl itoa::Integer) {
-    out.extend_from_slice(itoa::Buffer::new().format(integer).as_bytes());
+    if let Some(digits) = Short::of(itoa::Buffer::new().format(integer).as_bytes()) {
+        digits.append_to(out);
+    }
 }
 
 fn write_float(out: &mut Vec<u8>, float: f64) {
@@ -138,8 +141,18 @@ fn needs_escape(byte: u8) -> bool {
     (byte < 0x20) | (byte == b'"') | (byte == b'\\')
 }
 
-#[inline]
+#[inline(always)]
 fn write_string(out: &mut Vec<u8>, text: &[u8]) -> Result<(), Fault> {
+    let Some(short) = Short::of(text).filter(Short::is_plain_json) else {
+        return write_any_string(out, text);
+    };
+    out.push(b'"');
+    short.append_to(out);
+    out.push(b'"');
+    Ok(())
+}
+
+fn write_any_string(out: &mut Vec<u8>, text: &[u8]) -> Result<(), Fault> {
     if !is_utf8(text) {
         return Err(Reason::Utf8.of(Value::String(text)));
     }

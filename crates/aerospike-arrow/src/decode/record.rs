@@ -6,7 +6,7 @@ use arrow::array::{RecordBatch, RecordBatchOptions, make_array};
 use arrow::datatypes::{DataType, SchemaRef};
 use foldhash::HashMap;
 
-use super::slots::{Position, Slots, Target};
+use super::slots::{Slots, Target};
 use super::{Decoder, Fault, Misfits, Values, json};
 use crate::column::is_bin_name;
 use crate::infer::BinObserver;
@@ -27,7 +27,7 @@ pub(crate) struct RecordDecoder {
     columns: Vec<Column>,
     decoders: Vec<Decoder>,
     slots: Slots,
-    /// The columns behind each [`Target::Group`].
+    /// Columns that share a bin, or copy it raw. Their targets are numbered on from the columns'.
     groups: Vec<Vec<usize>>,
     /// The columns that read something other than one bin.
     record_columns: Vec<usize>,
@@ -115,30 +115,50 @@ impl RecordDecoder {
         decoder.append(value, &mut Unpacker::new(&[]), &mut self.misfits)
     }
 
-    fn append_to_group(&mut self, group: usize, bin: Bin<'_>, digest: &Digest) -> Result<()> {
+    #[inline(never)]
+    fn append_to_group(
+        &mut self,
+        group: usize,
+        kind: u8,
+        bytes: &[u8],
+        digest: &Digest,
+    ) -> Result<()> {
         for member in 0..self.groups[group].len() {
             let at = self.groups[group][member];
             let decoder = &mut self.decoders[at];
-            if bin.particle == particle::NIL || !decoder.seek(self.rows) {
+            if kind == particle::NIL || !decoder.seek(self.rows) {
                 continue;
             }
             let outcome = match (&self.columns[at].source, &mut decoder.values) {
                 (Source::RawBin { .. }, Values::Binary(values)) => {
                     decoder.len += 1;
                     values.push_with(|raw| {
-                        raw.push(bin.particle);
-                        raw.extend_from_slice(bin.bytes);
+                        raw.push(kind);
+                        raw.extend_from_slice(bytes);
                         Ok(())
                     })
                 }
-                _ => decoder.append_particle(bin.particle, bin.bytes, &mut self.misfits),
+                _ => decoder.append_particle(kind, bytes, &mut self.misfits),
             };
             outcome.map_err(|fault| self.explain(at, digest, fault))?;
         }
         Ok(())
     }
 
-    fn meet_unknown(&mut self, bin: Bin<'_>, digest: &Digest) -> Result<()> {
+    /// Takes the bin in parts, since a whole one would have to be stored on the hot path.
+    #[cold]
+    fn meet_unknown(
+        &mut self,
+        name: BinName,
+        particle: u8,
+        bytes: &[u8],
+        digest: &Digest,
+    ) -> Result<()> {
+        let bin = Bin {
+            name,
+            particle,
+            bytes,
+        };
         self.unknown.observe(bin);
         if self.unknown_policy == UnknownBins::Report {
             return Ok(());
@@ -194,21 +214,25 @@ impl Sink for RecordDecoder {
                 .map_err(|fault| self.explain(at, digest, fault))?;
         }
 
-        let (row, mut bins, mut position) = (self.rows, record.bins, Position::default());
+        let (row, mut bins) = (self.rows, record.bins);
         while let Some(bin) = bins.next()? {
-            match self.slots.advance(&mut position, bin.name) {
-                Target::Column(at) => {
-                    let decoder = &mut self.decoders[at as usize];
-                    if decoder.seek(row)
-                        && let Err(fault) =
-                            decoder.append_particle(bin.particle, bin.bytes, &mut self.misfits)
-                    {
-                        return Err(self.explain(at as usize, digest, fault));
-                    }
+            let target = self.slots.target(bin.name);
+            if let Some(decoder) = self.decoders.get_mut(target.0) {
+                if decoder.seek(row)
+                    && let Err(fault) =
+                        decoder.append_particle(bin.particle, bin.bytes, &mut self.misfits)
+                {
+                    return Err(self.explain(target.0, digest, fault));
                 }
-                Target::Skip => {}
-                Target::Group(group) => self.append_to_group(group as usize, bin, digest)?,
-                Target::Unknown => self.meet_unknown(bin, digest)?,
+            } else if target == Target::UNKNOWN {
+                self.meet_unknown(bin.name, bin.particle, bin.bytes, digest)?;
+            } else if target != Target::SKIP {
+                self.append_to_group(
+                    target.0 - self.decoders.len(),
+                    bin.particle,
+                    bin.bytes,
+                    digest,
+                )?;
             }
         }
 
@@ -263,15 +287,12 @@ fn decoder_for(column: &Column) -> Result<Decoder> {
 
 /// Gives each bin that a column reads its target, and lists the groups that those refer to.
 fn route_bins(read: &Read) -> (Slots, Vec<Vec<usize>>) {
-    let mut slots = Slots::new(match read.known_bins {
-        Some(_) => Target::Unknown,
-        None => Target::Skip,
-    });
-    slots.set(BinName::MARKER, Target::Skip);
     let known = read.known_bins.iter().flat_map(|names| names.iter());
-    for name in known.filter(|name| is_bin_name(name)) {
-        slots.set(BinName::new(name.as_bytes()), Target::Skip);
-    }
+    let known = known.filter(|name| is_bin_name(name));
+    let skipped = known
+        .map(|name| BinName::new(name.as_bytes()))
+        .chain([BinName::MARKER]);
+    let mut targets: Vec<_> = skipped.map(|name| (name, Target::SKIP)).collect();
 
     let mut readers = HashMap::<&str, Vec<usize>>::default();
     for (at, column) in read.columns.iter().enumerate() {
@@ -282,15 +303,17 @@ fn route_bins(read: &Read) -> (Slots, Vec<Vec<usize>>) {
     let mut groups = Vec::new();
     for (name, members) in readers {
         let target = match members[..] {
-            [at] if matches!(read.columns[at].source, Source::Bin { .. }) => {
-                Target::Column(at as u32)
-            }
+            [at] if matches!(read.columns[at].source, Source::Bin { .. }) => Target(at),
             _ => {
                 groups.push(members);
-                Target::Group(groups.len() as u32 - 1)
+                Target(read.columns.len() + groups.len() - 1)
             }
         };
-        slots.set(BinName::new(name.as_bytes()), target);
+        targets.push((BinName::new(name.as_bytes()), target));
     }
-    (slots, groups)
+    let others = match read.known_bins {
+        Some(_) => Target::UNKNOWN,
+        None => Target::SKIP,
+    };
+    (Slots::new(&targets, others), groups)
 }

@@ -5,6 +5,7 @@ use arrow::datatypes::{DataType, FieldRef, Fields};
 use foldhash::HashMap;
 
 use super::buffers::Buffers;
+use super::short::Short;
 use super::{Decoder, Fault, Misfits};
 use crate::Result;
 use crate::msgpack::Unpacker;
@@ -22,6 +23,7 @@ pub(super) struct RowDecoder {
 #[derive(Debug)]
 struct RowField {
     name: String,
+    short_name: Option<Short>,
     decoder: Decoder,
     /// The field whose key came next last time.
     next: usize,
@@ -36,6 +38,7 @@ impl RowDecoder {
         let field = |field: &FieldRef| {
             Ok(RowField {
                 name: field.name().clone(),
+                short_name: Short::of(field.name().as_bytes()),
                 decoder: decoder(field.data_type())?,
                 next: 0,
             })
@@ -80,7 +83,8 @@ impl RowDecoder {
     #[inline(always)]
     fn find(&mut self, previous: Option<usize>, name: &[u8]) -> Option<usize> {
         let guess = previous.map_or(self.first, |at| self.fields[at].next);
-        if self.fields.get(guess)?.name.as_bytes() == name {
+        let short = Short::of(name);
+        if short.is_some() && short == self.fields.get(guess)?.short_name {
             return Some(guess);
         }
         if self.name_lengths & length_bit(name) == 0 {

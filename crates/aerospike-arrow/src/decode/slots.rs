@@ -1,95 +1,58 @@
-//! Finds what to do with each bin of a record, by guessing that it repeats the last record's order.
-
-use foldhash::HashMap;
+//! Finds what to do with each bin of a record.
+//!
+//! A sparse table takes one probe whatever the order of the bins, and no look-up waits for the last.
 
 use crate::wire::response::BinName;
 
-/// Bins that are met but not wanted get a slot too, up to this many, so that they are guessed as well.
-const MAX_LEARNED: usize = 4096;
+/// Slots for each name, which keeps second probes rare.
+const SPARSENESS: usize = 8;
 
-/// What becomes of a bin.
+/// What becomes of a bin: the position of the column that decodes it, or one of the constants.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Target {
-    /// One column decodes it.
-    Column(u32),
-    /// It goes to a group of columns, or is copied raw.
-    Group(u32),
-    Skip,
-    /// The reader wants to hear of it.
-    Unknown,
-}
+pub(super) struct Target(pub(super) usize);
 
-#[derive(Debug)]
-struct Slot {
-    name: BinName,
-    target: Target,
-    /// The slot of the bin that came next last time.
-    next: u32,
+impl Target {
+    pub(super) const SKIP: Self = Self(usize::MAX);
+    /// The reader wants to hear of it.
+    pub(super) const UNKNOWN: Self = Self(usize::MAX - 1);
 }
 
 #[derive(Debug)]
 pub(super) struct Slots {
-    slots: Vec<Slot>,
-    by_name: HashMap<BinName, u32>,
-    learned: usize,
+    /// A power of two of them. An empty one holds the target of all other bins.
+    slots: Vec<(BinName, Target)>,
 }
 
-/// The slot of the previous bin in this record.
-#[derive(Debug, Clone, Copy, Default)]
-pub(super) struct Position(u32);
-
 impl Slots {
-    /// `others` is the target of every bin that is not named with [`Self::set`].
-    pub(super) fn new(others: Target) -> Self {
-        // The first slot stands before a record's first bin, and for any bin without a slot.
-        let start = Slot {
-            name: BinName::NONE,
-            target: others,
-            next: 0,
+    /// Of two targets for one name, the later holds.
+    pub(super) fn new(named: &[(BinName, Target)], others: Target) -> Self {
+        let len = (named.len() * SPARSENESS).next_power_of_two().max(256);
+        let mut table = Self {
+            slots: vec![(BinName::NONE, others); len],
         };
-        Self {
-            slots: vec![start],
-            by_name: HashMap::default(),
-            learned: 0,
+        for (name, target) in named {
+            let at = table.position(*name);
+            table.slots[at] = (*name, *target);
         }
-    }
-
-    pub(super) fn set(&mut self, name: BinName, target: Target) -> u32 {
-        let fresh = self.slots.len() as u32;
-        let at = *self.by_name.entry(name).or_insert(fresh);
-        match self.slots.get_mut(at as usize) {
-            Some(slot) => slot.target = target,
-            None => self.slots.push(Slot {
-                name,
-                target,
-                next: 0,
-            }),
-        }
-        at
+        table
     }
 
     #[inline(always)]
-    pub(super) fn advance(&mut self, position: &mut Position, name: BinName) -> Target {
-        let guess = self.slots[position.0 as usize].next;
-        let slot = &self.slots[guess as usize];
-        if slot.name == name {
-            position.0 = guess;
-            return slot.target;
-        }
-        position.0 = self.correct(position.0, name);
-        self.slots[position.0 as usize].target
+    pub(super) fn target(&self, name: BinName) -> Target {
+        self.slots[self.position(name)].1
     }
 
-    fn correct(&mut self, previous: u32, name: BinName) -> u32 {
-        let found = match self.by_name.get(&name) {
-            Some(found) => *found,
-            None if self.learned == MAX_LEARNED => 0,
-            None => {
-                self.learned += 1;
-                self.set(name, self.slots[0].target)
+    /// The name's slot, or the empty one where it would go.
+    #[inline(always)]
+    fn position(&self, name: BinName) -> usize {
+        let mut at = name.spread();
+        loop {
+            at &= self.slots.len() - 1;
+            let held = self.slots[at].0;
+            if held == name || held == BinName::NONE {
+                return at;
             }
-        };
-        self.slots[previous as usize].next = found;
-        found
+            at += 1;
+        }
     }
 }

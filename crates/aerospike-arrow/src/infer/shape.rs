@@ -134,7 +134,7 @@ impl Shape {
             budget.0 = budget.0.saturating_sub(1);
             self.fields.insert(name.to_owned(), Self::default());
         }
-        if !name.is_some_and(|name| self.fields.contains_key(name)) {
+        if self.values.is_none() && !name.is_some_and(|name| self.fields.contains_key(name)) {
             self.give_up_fields();
         }
         match name.and_then(|name| self.fields.get_mut(name)) {

@@ -174,6 +174,14 @@ impl BinName {
         }
     }
 
+    /// A hash whose low bits depend on every byte.
+    #[inline(always)]
+    pub(crate) fn spread(self) -> usize {
+        let folded = self.0 as u64 ^ ((self.0 >> 64) as u64).rotate_left(29);
+        let product = u128::from(folded) * 0x9e37_79b9_7f4a_7c15;
+        ((product >> 64) as u64 ^ product as u64 >> 32) as usize
+    }
+
     /// Lends the name's bytes.
     pub(crate) fn with_bytes<T>(self, take: impl FnOnce(&[u8]) -> T) -> T {
         take(&self.0.to_le_bytes()[..16 - self.0.leading_zeros() as usize / 8])
