@@ -1,16 +1,19 @@
 import java.io.BufferedReader;
 import java.io.InputStreamReader;
 import java.sql.Connection;
-import java.sql.DriverManager;
+import java.sql.Driver;
 import java.sql.PreparedStatement;
 import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.sql.Statement;
 import java.util.Arrays;
+import java.util.Properties;
+import java.util.logging.Level;
+import java.util.logging.Logger;
 
 /**
- * Times any JDBC driver on 5-bin records. It reads "scan TABLE" or "insert TABLE FIRST_ID ROWS"
- * from its input, and answers each with the seconds taken, the rows and the sum of their ids.
+ * Times a JDBC driver, given by its class and URL, on 5-bin records. It reads "scan TABLE" or
+ * "insert TABLE FIRST_ID ROWS", and answers with the seconds taken, the rows and the sum of their ids.
  */
 public final class JdbcTimer {
     private static final int BATCH_ROWS = 1000;
@@ -22,7 +25,9 @@ public final class JdbcTimer {
 
     public static void main(String[] arguments) throws Exception {
         var input = new BufferedReader(new InputStreamReader(System.in));
-        try (Connection connection = DriverManager.getConnection(arguments[0])) {
+        Logger.getLogger("").setLevel(Level.WARNING);
+        var driver = (Driver) Class.forName(arguments[0]).getConstructor().newInstance();
+        try (Connection connection = driver.connect(arguments[1], new Properties())) {
             for (String line; (line = input.readLine()) != null; ) {
                 String[] words = line.split(" ");
                 long start = System.nanoTime();

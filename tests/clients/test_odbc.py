@@ -29,7 +29,7 @@ def connect(gateway, **settings):
 def odbc(gateway):
     with connect(gateway) as connection:
         # The driver's wide characters cannot hold an emoji.
-        connection.setdecoding(pyodbc.SQL_WCHAR, "utf-8", pyodbc.SQL_CHAR)
+        connection.setdecoding(pyodbc.SQL_CHAR, "utf-8")
         yield connection
 
 

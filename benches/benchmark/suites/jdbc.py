@@ -17,6 +17,8 @@ from harness import java, paths
 from harness.servers import NAMESPACE
 
 RIVAL = "com.aerospike:aerospike-jdbc:2.1.5"
+RIVAL_CLASS = "com.aerospike.jdbc.AerospikeDriver"
+FLIGHT_CLASS = "org.apache.arrow.driver.jdbc.ArrowFlightJdbcDriver"
 TIMER = paths.CHECKOUT / "benches" / "java" / "JdbcTimer.java"
 
 
@@ -46,8 +48,8 @@ class Timer:
 
 
 @contextmanager
-def start_timer(jars: list[Path], url: str) -> Iterator[Timer]:
-    command = [*java.command(jars), str(TIMER), url]
+def start_timer(jars: list[Path], driver: str, url: str) -> Iterator[Timer]:
+    command = [*java.command(jars), str(TIMER), driver, url]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as jvm:
         assert jvm.stdin is not None
         assert jvm.stdout is not None
@@ -61,7 +63,7 @@ def rival_jars() -> list[Path]:
 
 
 def run(bench: Bench) -> Iterator[Result]:
-    driver = java.jars(f"{java.FLIGHT_DRIVER}:{java.FLIGHT_DRIVER_VERSION}")
+    jars = java.jars(f"{java.FLIGHT_DRIVER}:{java.FLIGHT_DRIVER_VERSION}")
     with start_server() as server:
         table = server.load("narrow", bench.records)
         direct = f"jdbc:aerospike:{server.cluster.seed}/{NAMESPACE}"
@@ -69,7 +71,10 @@ def run(bench: Bench) -> Iterator[Result]:
         with connect(server, "--allow-writes") as client:
             flight = f"jdbc:arrow-flight-sql://127.0.0.1:{client.gateway.port}"
             flight += f"?useEncryption=false&schema={NAMESPACE}"
-            with start_timer(driver, flight) as ours, start_timer(rival_jars(), direct) as theirs:
+            with (
+                start_timer(jars, FLIGHT_CLASS, flight) as ours,
+                start_timer(rival_jars(), RIVAL_CLASS, direct) as theirs,
+            ):
                 scans = [partial(timer.scan, table) for timer in (ours, theirs)]
                 race(scans, 1)
                 ours_s, theirs_s, drain = race([*scans, server.drain(table)], bench.repeats)
