@@ -8,6 +8,7 @@ pub(crate) mod gate;
 mod index;
 pub(crate) mod info;
 mod login;
+mod membership;
 mod metrics;
 pub(crate) mod node;
 mod partition_map;

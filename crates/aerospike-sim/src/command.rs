@@ -88,6 +88,7 @@ fn execute(
         require(request.has(flag::READ), code::PARAMETER)?;
         take_fault!(connection, set, Fault::RejectRead(code) => *code).map_or(Ok(()), Err)?;
         cluster.activity.lock().reads += 1;
+        require(!connection.is_alone(), code::NOT_FOUND)?;
         read::execute(&store.read(), &command)
     }
 }

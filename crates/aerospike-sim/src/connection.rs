@@ -106,6 +106,11 @@ impl<'a> Connection<'a> {
         self.socket.set_write_timeout(timeout)
     }
 
+    /// Whether the node runs without having joined the others, and so holds no records.
+    pub(crate) fn is_alone(&self) -> bool {
+        self.cluster.topology().rank(self.node.number).is_none()
+    }
+
     pub(crate) fn authorize(&self, access: Access<'_>) -> Result<(), Code> {
         let Some(authority) = &self.cluster.authority else {
             return Ok(());

@@ -4,6 +4,8 @@ mod discovery;
 mod indexes;
 mod namespaces;
 
+use std::sync::Arc;
+
 use parking_lot::RwLock;
 
 use crate::cluster::Cluster;
@@ -12,6 +14,7 @@ use crate::connection::Connection;
 use crate::node::Node;
 use crate::security::Access;
 use crate::store::Store;
+use crate::topology::Topology;
 
 const BUILD: &str = "8.1.0.3";
 const FEATURES: &str = "batch-any;batch-index;blob-bits;cdt-list;cdt-map;cluster-stable;float;geo;sindex-exists;peers;pipelining;pquery;pscans;query-show;relaxed-sc;replicas;replicas-all;replicas-master;replicas-max;truncate-namespace;udf";
@@ -92,10 +95,10 @@ impl<'a> Request<'a> {
             "cluster-name" => config.cluster_name.as_deref().unwrap_or("null").to_owned(),
             "partitions" => crate::wire::PARTITIONS.to_string(),
             "peers-generation" | "partition-generation" | "rebalance-generation" => {
-                self.cluster.topology().generation.to_string()
+                self.topology().generation.to_string()
             }
-            "cluster-stable" => format!("{:X}", self.cluster.topology().generation),
-            "statistics" => format!("cluster_size={}", self.cluster.topology().live.len()),
+            "cluster-stable" => format!("{:X}", self.topology().generation),
+            "statistics" => format!("cluster_size={}", self.topology().live.len()),
             "replicas" => self.replicas(),
             name if name.starts_with("peers-") => self.peers()?,
             name if name.starts_with("service-") => self.service()?,
@@ -125,6 +128,10 @@ impl<'a> Request<'a> {
             "query-abort" => self.abort_query()?,
             _ => return Err(unrecognized()),
         })
+    }
+
+    fn topology(&self) -> Arc<Topology> {
+        self.cluster.topology().seen_from(self.node.number)
     }
 
     fn optional(&self, name: &str) -> Option<&'a str> {

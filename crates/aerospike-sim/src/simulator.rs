@@ -128,11 +128,17 @@ impl Simulator {
 
     /// Brings a stopped node back, on the same ports and with the same partitions.
     pub fn restart(&self, node: usize) {
+        self.cluster
+            .change_topology(|topology| topology.set_live(node, true));
+        self.restart_alone(node);
+    }
+
+    /// Brings a stopped node back as a cluster of one, which claims every partition and has no records.
+    /// A real node can be so for some seconds. [`Self::restart`] lets it join the others.
+    pub fn restart_alone(&self, node: usize) {
         self.node(node)
             .start(&self.cluster)
             .expect("a node can listen on its own ports");
-        self.cluster
-            .change_topology(|topology| topology.set_live(node, true));
     }
 
     /// Freezes a node. It keeps its partitions and its connections, but answers nothing.

@@ -1,8 +1,12 @@
 //! Which nodes are up, and which partitions each holds.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use crate::wire::PARTITIONS;
+
+/// Keeps the generation and the cluster key of a lone node apart from the others'.
+const ALONE_GENERATIONS: u32 = 1_000_000;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Topology {
@@ -26,6 +30,19 @@ impl Topology {
             homes: Vec::new(),
             masters: Vec::new(),
         }
+    }
+
+    /// The cluster as a node sees it. One that has not joined is alone in its own.
+    pub(crate) fn seen_from(self: Arc<Self>, node: usize) -> Arc<Self> {
+        if self.rank(node).is_some() {
+            return self;
+        }
+        let mut alone = Topology {
+            generation: self.generation + ALONE_GENERATIONS,
+            ..Topology::new(1)
+        };
+        alone.grow(node..node + 1);
+        Arc::new(alone)
     }
 
     /// The effective replication factor.

@@ -97,6 +97,7 @@ impl Dialer {
                 Error::Unavailable(format!("cannot connect to the node at {host}: {error}"))
             })?,
             address: host.to_string(),
+            is_checked: false,
             buffer: Vec::new(),
             frame_end: 0,
         })
@@ -133,6 +134,8 @@ pub(super) fn millis(duration: Duration) -> u32 {
 pub(crate) struct Connection {
     stream: Either<TcpStream, Box<TlsStream<TcpStream>>>,
     pub(crate) address: String,
+    /// Whether its node has been found in the cluster that the partition map describes.
+    pub(super) is_checked: bool,
     /// The current frame, and then whatever has arrived of the next.
     buffer: Vec<u8>,
     frame_end: usize,

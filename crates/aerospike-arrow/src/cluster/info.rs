@@ -4,6 +4,7 @@ use std::str::FromStr;
 
 use aerospike::Version;
 
+use super::connection::Connection;
 use super::node::Node;
 use crate::wire::request::frame_header;
 use crate::wire::{INFO_FRAME, code};
@@ -14,10 +15,20 @@ impl Node {
     ///
     /// The client's own pool would keep a connection whose session has ended, so these use ours.
     pub(crate) async fn info(&self, commands: &[&str]) -> Result<Vec<String>> {
+        let mut connection = self.unchecked_connection().await?;
+        let answers = self.info_over(&mut connection, commands).await?;
+        self.release(connection);
+        Ok(answers)
+    }
+
+    pub(super) async fn info_over(
+        &self,
+        connection: &mut Connection,
+        commands: &[&str],
+    ) -> Result<Vec<String>> {
         let request = commands.join("\n") + "\n";
         let frame = [&frame_header(INFO_FRAME, request.len()), request.as_bytes()].concat();
         let patience = self.config().connect_timeout;
-        let mut connection = self.connection().await?;
         connection.send(&frame, patience).await?;
         let reply = String::from_utf8_lossy(connection.receive(patience).await?);
 
@@ -31,7 +42,6 @@ impl Node {
             let code = failure_in(&reply).map_or(code::UNKNOWN, |(code, _)| code);
             return Err(self.refusal(code, format_args!("cannot ask for {}", commands[0])));
         };
-        self.release(connection);
         Ok(answers)
     }
 

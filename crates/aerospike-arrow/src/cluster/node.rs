@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use aerospike::{Host, ToHosts, Version};
 use parking_lot::Mutex;
+use tokio::runtime::{self, Handle};
 
 use super::connection::{Connection, Dialer};
 use super::gate::Gates;
@@ -14,15 +15,24 @@ use super::login::{Credentials, Session};
 use crate::wire::code;
 use crate::{ClusterConfig, Error, Result};
 
-const MAX_IDLE_CONNECTIONS: usize = 32;
+const MAX_IDLE_CONNECTIONS: usize = 48;
 /// Under the minute after which servers and firewalls commonly close a connection.
 const MAX_IDLE_TIME: Duration = Duration::from_secs(50);
+
+struct Idle {
+    connection: Connection,
+    since: Instant,
+    /// A socket is polled by the runtime that opened it, so another's tasks would wait on that one.
+    runtime: runtime::Id,
+}
 
 pub(crate) struct Node {
     pub(super) peer: Arc<aerospike::Node>,
     pub(crate) gates: Gates,
+    /// Its cluster key when the nodes last agreed on one.
+    pub(super) trusted_key: Mutex<Option<String>>,
     dialer: Arc<Dialer>,
-    idle: Mutex<Vec<(Connection, Instant)>>,
+    idle: Mutex<Vec<Idle>>,
     session: Mutex<Option<Session>>,
 }
 
@@ -31,6 +41,7 @@ impl Node {
         Self {
             peer,
             gates,
+            trusted_key: Mutex::default(),
             dialer,
             idle: Mutex::default(),
             session: Mutex::default(),
@@ -51,8 +62,11 @@ impl Node {
     }
 
     /// An idle connection, or a new one that is logged in.
-    pub(crate) async fn connection(&self) -> Result<Connection> {
-        while let Some((connection, since)) = self.take_idle() {
+    pub(super) async fn unchecked_connection(&self) -> Result<Connection> {
+        while let Some(Idle {
+            connection, since, ..
+        }) = self.take_idle()
+        {
             if since.elapsed() < MAX_IDLE_TIME && connection.is_quiet() {
                 return Ok(connection);
             }
@@ -74,9 +88,13 @@ impl Node {
     /// Takes back a connection whose answer was read to the end.
     pub(crate) fn release(&self, mut connection: Connection) {
         let mut idle = self.idle.lock();
-        idle.retain(|(_, since)| since.elapsed() < MAX_IDLE_TIME);
+        idle.retain(|idle| idle.since.elapsed() < MAX_IDLE_TIME);
         if connection.settle() && idle.len() < MAX_IDLE_CONNECTIONS {
-            idle.push((connection, Instant::now()));
+            idle.push(Idle {
+                connection,
+                since: Instant::now(),
+                runtime: Handle::current().id(),
+            });
         }
     }
 
@@ -92,8 +110,10 @@ impl Node {
         Error::Unavailable(error.to_string())
     }
 
-    fn take_idle(&self) -> Option<(Connection, Instant)> {
-        self.idle.lock().pop()
+    fn take_idle(&self) -> Option<Idle> {
+        let (runtime, mut idle) = (Handle::current().id(), self.idle.lock());
+        let newest = idle.iter().rposition(|idle| idle.runtime == runtime)?;
+        Some(idle.remove(newest))
     }
 
     async fn open(&self) -> Result<Connection> {

@@ -14,6 +14,8 @@ pub(super) struct PartitionMap {
     ranks: Vec<Vec<Option<u16>>>,
     /// The nodes that answered, and were believed.
     pub(super) members: Vec<u16>,
+    /// A strongly consistent namespace refuses the partitions that it may lack.
+    pub(super) is_consistent: bool,
 }
 
 /// What one node says that it holds in one namespace.
@@ -84,7 +86,12 @@ impl PartitionMap {
             }
         }
         let members = claims.iter().map(|claim| claim.node).collect();
-        Self { ranks, members }
+        let is_consistent = claims.iter().any(|claim| claim.regime > 0);
+        Self {
+            ranks,
+            members,
+            is_consistent,
+        }
     }
 
     pub(super) fn master(&self, partition: u16) -> Option<u16> {

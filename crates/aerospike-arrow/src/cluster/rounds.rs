@@ -63,7 +63,7 @@ impl Cluster {
         errand: Arc<E>,
         mut pieces: Vec<E::Piece>,
     ) -> Result<Option<Setback<E::Piece>>> {
-        let first = self.topology(false).await;
+        let mut first = self.topology(false).await;
         let mut topology = Arc::clone(&first);
         let (mut round, mut back_off, mut stuck_since) = (0, FIRST_BACK_OFF, None);
         loop {
@@ -90,6 +90,9 @@ impl Cluster {
             tokio::time::sleep(back_off.mul_f32(rand::random_range(0.5..1.0))).await;
             back_off = LONGEST_BACK_OFF.min(back_off * 2);
             topology = self.topology(true).await;
+            if first.division.is_some() {
+                first = Arc::clone(&topology);
+            }
             pieces = setback.pieces;
             round += 1;
         }
@@ -133,6 +136,10 @@ impl Cluster {
             cause,
             progressed: false,
         };
+        if let Some(division) = &now.division {
+            let cause = Error::Unavailable(division.clone());
+            return Ok((Vec::new(), Some(stuck(pieces, cause))));
+        }
         let Some(map) = now.namespaces.get(namespace) else {
             if !now.complete || now.namespaces.is_empty() || route.round > 0 {
                 return Ok((Vec::new(), Some(stuck(pieces, self.unreachable()))));

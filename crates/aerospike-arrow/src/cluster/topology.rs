@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
+use super::membership::{CLUSTER_KEY, division};
 use super::node::Node;
 use super::partition_map::PartitionMap;
 use crate::Cluster;
@@ -19,6 +20,10 @@ pub(super) struct Topology {
     pub(super) namespaces: HashMap<String, PartitionMap>,
     /// Whether every node answered.
     pub(super) complete: bool,
+    /// Why no records may be read or written, if the nodes are not one cluster.
+    pub(super) division: Option<String>,
+    /// Nodes that still answer, although the client has dropped them because their peers did.
+    departed: Vec<Arc<Node>>,
     stamps: Vec<Stamp>,
     fetched: Instant,
 }
@@ -45,6 +50,7 @@ impl Topology {
     fn describes(&self, peers: &[Arc<aerospike::Node>]) -> bool {
         let mut known = self.nodes.iter().zip(&self.stamps).zip(peers);
         (self.complete || self.fetched.elapsed() < INCOMPLETE_FOR)
+            && (self.division.is_none() || self.fetched.elapsed() < FRESH_FOR)
             && self.nodes.len() == peers.len()
             && known
                 .all(|((node, then), peer)| Arc::ptr_eq(&node.peer, peer) && *then == stamp(peer))
@@ -93,22 +99,64 @@ impl Cluster {
         };
         let nodes: Vec<_> = self.client().nodes().into_iter().map(node).collect();
         let stamps: Vec<_> = nodes.iter().map(|node| stamp(&node.peer)).collect();
-        let asking = nodes.iter().map(|node| async {
+        let known = previous
+            .iter()
+            .flat_map(|topology| topology.nodes.iter().chain(&topology.departed));
+        let dropped = known.filter(|old| nodes.iter().all(|node| node.name() != old.name()));
+        let everyone: Vec<_> = nodes.iter().chain(dropped).collect();
+        let asking = everyone.iter().map(|node| async {
             match is_worth_asking(node, &nodes) {
-                true => node.info(&["replicas"]).await.ok()?.pop(),
+                true => Answer::of(node).await,
                 false => None,
             }
         });
         let answers = futures::future::join_all(asking).await;
-        let numbered = (0..).zip(&answers);
+        let answered = || {
+            everyone
+                .iter()
+                .zip(&answers)
+                .filter_map(|(node, answer)| Some((*node, answer.as_ref()?)))
+        };
+
+        let numbered = (0..).zip(&answers[..nodes.len()]);
+        let namespaces = PartitionMap::parse_all(
+            numbered.filter_map(|(at, answer)| Some((at, answer.as_ref()?.replicas.as_str()))),
+        );
+        let keys: Vec<_> = answered()
+            .map(|(node, answer)| (&**node, answer.key.as_str()))
+            .collect();
+        let division =
+            division(&keys).filter(|_| namespaces.values().any(|map| !map.is_consistent));
+        for (node, key) in keys.iter().filter(|_| division.is_none()) {
+            *node.trusted_key.lock() = Some((*key).to_owned());
+        }
+        let present = answers[..nodes.len()].iter().flatten().count();
         Topology {
-            namespaces: PartitionMap::parse_all(
-                numbered.filter_map(|(at, answer)| Some((at, answer.as_deref()?))),
-            ),
-            complete: !nodes.is_empty() && answers.iter().all(Option::is_some),
+            namespaces,
+            complete: !nodes.is_empty() && present == nodes.len(),
+            division,
+            departed: answered()
+                .skip(present)
+                .map(|(node, _)| Arc::clone(node))
+                .collect(),
             nodes,
             stamps,
             fetched: Instant::now(),
         }
+    }
+}
+
+/// What one node says of the cluster.
+struct Answer {
+    key: String,
+    replicas: String,
+}
+
+impl Answer {
+    async fn of(node: &Node) -> Option<Self> {
+        let answers = node.info(&["node", CLUSTER_KEY, "replicas"]).await.ok()?;
+        let [name, key, replicas] = answers.try_into().ok()?;
+        // The address of a node that has left may since have gone to another.
+        (name == node.name()).then_some(Self { key, replicas })
     }
 }

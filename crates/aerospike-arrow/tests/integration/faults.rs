@@ -185,6 +185,41 @@ async fn replicas_stand_in_for_a_node_that_dies_or_hangs() {
 }
 
 #[tokio::test]
+async fn a_node_that_restarts_empty_and_alone_is_not_read() {
+    let bed = own_simulator(Config::default());
+    bed.load("s", (0..100).map(|n| Record::new(n).bin("n", n)));
+    // The client never polls, so the reads set out with the map from before the restart.
+    let config = ClusterConfig {
+        tend_interval: Duration::from_secs(600),
+        retry_timeout: Duration::from_millis(100),
+        ..ClusterConfig::new(bed.seeds())
+    };
+    let cluster = Cluster::connect(config).await.unwrap();
+    let digests = (0..100).map(|n| Record::new(n).digest("s")).collect();
+    let reads = [
+        read_n("s"),
+        Read {
+            access: Access::Digests(digests),
+            ..read_n("s")
+        },
+    ];
+    let count = async |read: &Read| {
+        finish((Vec::new(), cluster.read(read.clone())))
+            .await
+            .map(|rows| rows.len())
+    };
+    for read in &reads {
+        assert_eq!(count(read).await.unwrap(), 100);
+        bed.kill(2);
+        bed.sim().unwrap().restart_alone(2);
+        let error = count(read).await.unwrap_err().to_string();
+        assert!(error.contains("not in the same cluster"), "{error}");
+        bed.restart(2);
+        assert_eq!(count(read).await.unwrap(), 100);
+    }
+}
+
+#[tokio::test]
 async fn losing_the_only_copy_is_an_error() {
     let bed = own_simulator(Config {
         replication_factor: 1,

@@ -58,6 +58,9 @@ impl<'a, 'c> Walk<'a, 'c> {
 
     /// Sends all but the last message, and returns the result code for that one.
     pub(super) fn run(mut self, unavailable: Range<u16>) -> io::Result<Code> {
+        if self.connection.is_alone() {
+            return Ok(code::OK);
+        }
         let mut outcome = code::OK;
         let mut holding = self.holding();
         for partition in 0..PARTITIONS {

@@ -18,7 +18,7 @@ struct Endpoint {
 impl Request<'_> {
     /// For each namespace and each copy, a bitmap of the partitions that this node holds.
     pub(super) fn replicas(&self) -> String {
-        let topology = self.cluster.topology();
+        let topology = self.topology();
         let mut bitmaps = vec![[0_u8; PARTITIONS as usize / 8]; topology.copies()];
         if let Some(rank) = topology.rank(self.node.number) {
             for partition in 0..PARTITIONS {
@@ -45,7 +45,7 @@ impl Request<'_> {
 
     pub(super) fn peers(&self) -> Answer {
         let endpoint = self.endpoint()?;
-        let topology = self.cluster.topology();
+        let topology = self.topology();
         let tls_name = self
             .cluster
             .config

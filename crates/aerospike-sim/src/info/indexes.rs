@@ -149,7 +149,7 @@ impl Request<'_> {
         let index = store
             .index(self.required("indexname")?)
             .ok_or_else(|| Refusal(code::INDEX_NOT_FOUND, "no index".to_owned()))?;
-        let topology = self.cluster.topology();
+        let topology = self.topology();
         let share = |total| topology.share(self.node.number, total * topology.copies());
         let per_value = match index.built_with.values {
             0 => 0,

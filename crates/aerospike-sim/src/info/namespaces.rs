@@ -14,7 +14,7 @@ impl Request<'_> {
         let Ok(store) = self.cluster.store(self.arguments).map(RwLock::read) else {
             return "type=unknown".to_owned();
         };
-        let topology = self.cluster.topology();
+        let topology = self.topology();
         let (nodes, copies) = (topology.live.len(), topology.copies());
         let share = |total| topology.share(self.node.number, total);
         let masters = share(store.records.len());
@@ -53,7 +53,7 @@ impl Request<'_> {
         if !only_namespace.is_empty() && self.cluster.store(only_namespace).is_err() {
             return "ns_type=unknown".to_owned();
         }
-        let topology = self.cluster.topology();
+        let topology = self.topology();
         let share = |total| topology.share(self.node.number, total * topology.copies());
         let mut answer = String::new();
         for store in self.stores_named(only_namespace) {
