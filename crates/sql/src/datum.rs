@@ -37,7 +37,8 @@ pub(crate) enum Datum<'a> {
     Map(Vec<(Datum<'a>, Datum<'a>)>),
 }
 
-/// Planning has checked the types, so each accessor meets another variant only as NULL, which reads as zero or empty.
+/// Planning has checked the types, so each accessor meets another variant only as NULL,
+/// which reads as zero or empty.
 impl<'a> Datum<'a> {
     pub(crate) fn is_null(&self) -> bool {
         matches!(self, Self::Null)

@@ -232,7 +232,7 @@ pub(crate) fn unknown(name: &str) -> Error {
 }
 
 /// Refuses to make a value of that many bytes, if it is too many.
-fn check_length(bytes: usize) -> Result<()> {
+pub(crate) fn check_length(bytes: usize) -> Result<()> {
     if bytes > MAX_VALUE_BYTES {
         return Err(Error::TooLarge(format!(
             "a function would make a value of more than {} MiB",

@@ -220,7 +220,9 @@ impl<'a> Binder<'a> {
             .collected
             .as_mut()
             .filter(|collected| !(collected.in_aggregate || is_windowed && collected.in_window));
-        let collected = collected.ok_or_else(|| invalid!("{name} cannot be used here: it belongs in SELECT, HAVING or ORDER BY, and not inside another"))?;
+        let collected = collected.ok_or_else(|| {
+            invalid!("{name} belongs in SELECT, HAVING or ORDER BY, and not inside another")
+        })?;
         let around = (collected.in_aggregate, collected.in_window);
         (collected.in_aggregate, collected.in_window) = (!is_windowed, true);
 

@@ -44,17 +44,16 @@ impl Binder<'_> {
         } else {
             import(lit(value.clone()), &value.data_type())?
         };
+        // A value that merely is wider than its place keeps its type: `n < 1.5` is not `n < 2`.
+        let is_wider =
+            |place: &Type| value.ty.common(place).is_some() && !value.ty.coerces_to(place);
         match self.environment.parameter_types.get(index) {
-            // A value that merely is wider than its place keeps its type: `n < 1.5` is not `n < 2`.
             None | Some(Type::Varchar(_)) if matches!(value.ty, Type::Varchar(_)) => Ok(value),
             Some(Type::Json) if matches!(value.ty, Type::Varchar(_)) => {
                 crate::functions::call("json_parse", [value])
             }
             Some(Type::Varchar(_)) => cast(value, &Type::VARCHAR),
-            Some(expected)
-                if *expected != Type::Unknown
-                    && !(value.ty.common(expected).is_some() && !value.ty.coerces_to(expected)) =>
-            {
+            Some(expected) if *expected != Type::Unknown && !is_wider(expected) => {
                 cast(value, expected)
             }
             _ => Ok(value),

@@ -121,6 +121,7 @@ pub(super) fn register(registry: &mut Registry) {
         Ok(row[0].list().iter().flat_map(Datum::list).collect())
     });
     registry.strict("concat", "array(T), array(T)... -> array(T)", |row| {
+        check_length(row.iter().map(Datum::weight).sum())?;
         Ok(row.iter().flat_map(Datum::list).collect())
     });
     registry.strict("concat", "array(T), T -> array(T)", |row| {

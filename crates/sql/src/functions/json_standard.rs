@@ -26,7 +26,8 @@ pub(super) fn register(registry: &mut Registry) {
             _ => Err(invalid!("the JSON path found more than one value")),
         })
     });
-    let query = "varchar, varchar, varchar, varchar, varchar, varchar -> varchar | json, varchar, varchar, varchar, varchar, varchar -> varchar";
+    let query = "varchar, varchar, varchar, varchar, varchar, varchar -> varchar \
+        | json, varchar, varchar, varchar, varchar, varchar -> varchar";
     registry.strict("$json_query", query, |row| {
         let fallback = |event: usize, error: Error| match row[4 + event].text() {
             "null" => Ok(Datum::Null),

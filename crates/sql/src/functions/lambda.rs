@@ -115,7 +115,8 @@ pub(super) fn register(registry: &mut Registry) {
     );
 }
 
-/// The array of a lambda's results. One with several parameters takes the fields of each row, or a map's key and value.
+/// The array of a lambda's results. One with several parameters takes the fields of each row,
+/// or a map's key and value.
 pub(super) fn each(collection: Typed, lambda: Lambda) -> Result<Typed> {
     let returns = Type::array(lambda.body.ty.clone());
     over_elements(

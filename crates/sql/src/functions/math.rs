@@ -144,12 +144,23 @@ pub(super) fn register(registry: &mut Registry) {
         );
         Ok(standard_normal_cdf((row[2].double() - row[0].double()) / row[1].double()).into())
     });
-    registry.strict("inverse_normal_cdf", "double, double, double -> double", |row| {
-        let probability = row[2].double();
-        ensure!(row[1].double() > 0.0 && probability > 0.0 && probability < 1.0, "inverse_normal_cdf needs a standard deviation above 0, and a probability between 0 and 1");
-        let halve = |point: f64, step: i32| point + 2_f64.powi(-step) * f64::from(probability.total_cmp(&standard_normal_cdf(point)) as i8);
-        Ok((row[0].double() + row[1].double() * (-3..60).fold(0.0, halve)).into())
-    });
+    registry.strict(
+        "inverse_normal_cdf",
+        "double, double, double -> double",
+        |row| {
+            let probability = row[2].double();
+            ensure!(
+                row[1].double() > 0.0 && probability > 0.0 && probability < 1.0,
+                "the deviation must be above 0, and the probability between 0 and 1"
+            );
+            let halve = |point: f64, step: i32| {
+                point
+                    + 2_f64.powi(-step)
+                        * f64::from(probability.total_cmp(&standard_normal_cdf(point)) as i8)
+            };
+            Ok((row[0].double() + row[1].double() * (-3..60).fold(0.0, halve)).into())
+        },
+    );
     registry.strict("from_base", "varchar, bigint -> bigint", |row| {
         let (text, radix) = (row[0].text(), radix(row)?);
         Ok(i64::from_str_radix(text, radix)

@@ -8,8 +8,9 @@ use datafusion::functions::core::get_field;
 
 use super::unify;
 use crate::Result;
+use crate::datum::Datum;
 use crate::error::{ensure, invalid};
-use crate::functions::call;
+use crate::functions::{call, check_length};
 use crate::kernel::{Kernel, Nulls};
 use crate::names::find_name;
 use crate::typed::Typed;
@@ -19,6 +20,7 @@ use crate::types::Type;
 pub(crate) fn array(elements: Vec<Typed>) -> Result<Typed> {
     let (elements, ty) = unify(elements, "an ARRAY")?;
     Kernel::rows("$array", Type::array(ty), Nulls::Given, |row| {
+        check_length(row.iter().map(Datum::weight).sum())?;
         Ok(row.iter().collect())
     })
     .call(elements)

@@ -8,9 +8,11 @@ use super::prefix::{Parsed, cast_to, function, parse_type};
 use super::take_word;
 use crate::types::Type;
 
+type Parse = fn(&mut Parser) -> Parsed;
+
 /// The parser of what is between the parentheses of the function `name`, if it is one of these.
-pub(super) fn parser_of(name: &str) -> Option<fn(&mut Parser) -> Parsed> {
-    let parsers: [(_, fn(&mut Parser) -> Parsed); 5] = [
+pub(super) fn parser_of(name: &str) -> Option<Parse> {
+    let parsers: [(_, Parse); 5] = [
         ("json_value", value),
         ("json_query", query),
         ("json_exists", exists),

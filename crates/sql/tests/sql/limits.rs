@@ -143,6 +143,7 @@ async fn no_argument_makes_a_function_allocate_without_bound() {
         "repeat(repeat(repeat(1, 10000), 10000), 10000)",
         "sequence(-9223372036854775808, 9223372036854775807)",
         "replace(lpad('', 100000, 'a'), 'a', lpad('', 100000, 'b'))",
+        "reduce(sequence(1, 99), ARRAY[1], (a, x) -> a || a, a -> a)",
         "format('%999999999999d', 1)",
         "combinations(sequence(1, 1000), 5)",
         "try(lpad('a', 9999999999, 'b'))",
