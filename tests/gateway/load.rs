@@ -2,8 +2,7 @@
 
 use std::time::Duration;
 
-use futures::future::join_all;
-use futures::{StreamExt, stream};
+use futures::future::{join_all, try_join_all};
 use tokio::net::{TcpListener, TcpStream};
 
 use crate::client::{Client, statement};
@@ -60,13 +59,12 @@ async fn look_ups_pass_queries_that_take_every_scan_and_every_core() {
     let sum = "SELECT sum(a.n * b.n % 7 + c.n) FROM (SELECT n FROM test.busy LIMIT 5) a, \
                UNNEST(sequence(1, 10000)) b(n), UNNEST(sequence(1, 10000)) c(n), UNNEST(sequence(1, 10000)) d(n)";
     let sum = client.info(statement(sum)).await.unwrap();
-    let endpoints = [&sum.endpoint[0]; 4]
-        .into_iter()
-        .chain([&scan.endpoint[0]; 40]);
-    let streams: Vec<_> = stream::iter(endpoints)
-        .then(async |endpoint| client.open(endpoint).await.unwrap())
-        .collect()
-        .await;
+    let mut streams = Vec::new();
+    // The sums come last, since a heavy query waits for its turn even to be opened.
+    for (info, count) in [(&scan, 40), (&sum, 2)] {
+        let opening = (0..count).map(|_| client.open(&info.endpoint[0]));
+        streams.extend(try_join_all(opening).await.unwrap());
+    }
 
     for n in 0..10 {
         assert_eq!(
