@@ -19,20 +19,31 @@ class ConnectTest extends Gateway {
         return DriverManager.getConnection(url("secured.port") + trust + options, user, password);
     }
 
+    /** With a catalog, the 18.x driver closes the session, then tries again on the channel that it has shut. */
+    private static void close(Connection connection, String options) throws SQLException {
+        try {
+            connection.close();
+        } catch (SQLException error) {
+            if (!options.contains("catalog=") || !"Channel shutdown invoked".equals(error.getMessage())) {
+                throw error;
+            }
+        }
+    }
+
     @ParameterizedTest
     @ValueSource(strings = {"", "&catalog=aerospike", "&user=anyone&password=anything"})
     void connectsWithoutTls(String options) throws SQLException {
-        try (Connection plain = connect("&schema=test" + options)) {
-            assertEquals(List.of("4"), query(plain, "SELECT count(*) FROM people"));
-        }
+        Connection plain = connect("&schema=test" + options);
+        assertEquals(List.of("4"), query(plain, "SELECT count(*) FROM people"));
+        close(plain, options);
     }
 
     @ParameterizedTest
     @ValueSource(strings = {"", "&catalog=aerospike"})
     void connectsWithTlsAndAPassword(String options) throws SQLException {
-        try (Connection secured = login(options, System.getProperty("secured.password"))) {
-            assertEquals(List.of("ada 4"), query(secured, "SELECT current_user, count(*) FROM test.people"));
-        }
+        Connection secured = login(options, System.getProperty("secured.password"));
+        assertEquals(List.of("ada 4"), query(secured, "SELECT current_user, count(*) FROM test.people"));
+        close(secured, options);
     }
 
     @Test

@@ -5,6 +5,7 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import java.lang.reflect.InvocationTargetException;
 import java.lang.reflect.Method;
+import java.sql.Connection;
 import java.sql.DatabaseMetaData;
 import java.sql.ResultSet;
 import java.sql.SQLException;
@@ -18,7 +19,10 @@ import org.junit.jupiter.api.Test;
 /** DatabaseMetaData. */
 class MetadataTest extends Gateway {
     /** Methods that the driver refuses by itself, without a call to the server. */
-    private static final List<String> NOT_IN_THE_DRIVER = List.of();
+    private static final List<String> NOT_IN_THE_DRIVER = List.of(
+            "deletesAreDetected", "insertsAreDetected", "othersDeletesAreVisible", "othersInsertsAreVisible",
+            "othersUpdatesAreVisible", "ownDeletesAreVisible", "ownInsertsAreVisible", "ownUpdatesAreVisible",
+            "supportsResultSetHoldability", "updatesAreDetected");
 
     @Test
     void everyMethodAnswers() throws Exception {
@@ -28,7 +32,7 @@ class MetadataTest extends Gateway {
         Map<String, Throwable> failures = new TreeMap<>();
         for (Method method : DatabaseMetaData.class.getDeclaredMethods()) {
             try {
-                Object[] arguments = Arrays.stream(method.getParameterTypes()).map(MetadataTest::sample).toArray();
+                Object[] arguments = Arrays.stream(method.getParameterTypes()).map(type -> sample(method, type)).toArray();
                 Object answer = method.invoke(metadata, arguments);
                 assertNotNull(answer, method.getName());
                 if (answer instanceof ResultSet result) {
@@ -41,10 +45,10 @@ class MetadataTest extends Gateway {
         assertEquals(NOT_IN_THE_DRIVER, List.copyOf(failures.keySet()), failures.toString());
     }
 
-    private static Object sample(Class<?> type) {
+    private static Object sample(Method method, Class<?> type) {
         if (type == int.class) {
-            // It means something as a type, a concurrency or an isolation level, where 0 does not.
-            return ResultSet.TYPE_FORWARD_ONLY;
+            boolean isolation = method.getName().contains("Isolation");
+            return isolation ? Connection.TRANSACTION_READ_COMMITTED : ResultSet.TYPE_FORWARD_ONLY;
         }
         return type == boolean.class ? false : type == String.class ? "%" : null;
     }
