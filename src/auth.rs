@@ -100,9 +100,7 @@ impl Authenticator {
             JwtVerifier::load(path, expected)
         });
         Ok(Self {
-            passwords: passwords
-                .map(|path| Watched::load(path, Passwords::parse))
-                .transpose()?,
+            passwords: passwords.map(|path| Watched::load(path, Passwords::parse)).transpose()?,
             jwt: jwt.transpose()?,
             has_client_certificates,
             allow_anonymous: settings.allow_anonymous,
@@ -129,9 +127,7 @@ impl Authenticator {
         let header = String::from_utf8_lossy(credentials.authorization.unwrap_or_default());
         let (scheme, value) = header.trim().split_once(' ').unwrap_or((header.trim(), ""));
         let (scheme, value) = (scheme.to_ascii_lowercase(), value.trim());
-        let own_token = value
-            .strip_prefix(TOKEN_PREFIX)
-            .filter(|_| scheme == "bearer");
+        let own_token = value.strip_prefix(TOKEN_PREFIX).filter(|_| scheme == "bearer");
 
         if !self.has_logins() {
             // Many tools insist on a user name. Nothing proves it, so it counts for nothing.
@@ -142,10 +138,7 @@ impl Authenticator {
             return match own_token.map(|token| self.open_token(token)).transpose()? {
                 Some(identity) if identity.user == user => Ok(identity),
                 Some(_) => Err(Refusal::of::<Token>(Flaw::Foreign).into()),
-                None => Ok(Identity {
-                    user,
-                    ..Identity::default()
-                }),
+                None => Ok(Identity { user, ..Identity::default() }),
             };
         }
         let identity = match (scheme.as_str(), own_token) {
@@ -166,31 +159,22 @@ impl Authenticator {
         let grants_access = identity.user.is_some() && self.has_logins();
         let latest = grants_access.then(|| SystemTime::now() + self.token_lifetime);
         let expires_at = latest.into_iter().chain(identity.expires_at).min();
-        let token = Token {
-            session: Some(session),
-            password_stamp: identity.password_stamp.clone(),
-        };
-        let sealed = self
-            .sealer
-            .seal(&token, identity.user.as_deref(), expires_at);
+        let token =
+            Token { session: Some(session), password_stamp: identity.password_stamp.clone() };
+        let sealed = self.sealer.seal(&token, identity.user.as_deref(), expires_at);
         format!("{TOKEN_PREFIX}{}", URL_SAFE_NO_PAD.encode(sealed))
     }
 
     fn open_token(&self, text: &str) -> Result<Identity, Error> {
         let sealed = URL_SAFE_NO_PAD.decode(text).unwrap_or_default();
         let opened = self.sealer.open_any::<Token>(&sealed)?;
-        let Token {
-            session,
-            password_stamp,
-        } = opened.content;
+        let Token { session, password_stamp } = opened.content;
         if let Some(user) = &opened.user
             && self.has_logins()
         {
             let still_holds = match &password_stamp {
                 Some(_) => {
-                    self.passwords
-                        .as_ref()
-                        .and_then(|file| file.get().stamp(user))
+                    self.passwords.as_ref().and_then(|file| file.get().stamp(user))
                         == password_stamp
                 }
                 None => self.jwt.is_some() && opened.expires_at.is_some(),
@@ -199,36 +183,20 @@ impl Authenticator {
                 return Err(Error::Revoked);
             }
         }
-        Ok(Identity {
-            user: opened.user,
-            session,
-            expires_at: opened.expires_at,
-            password_stamp,
-        })
+        Ok(Identity { user: opened.user, session, expires_at: opened.expires_at, password_stamp })
     }
 
     fn check_jwt(&self, token: &str) -> Result<Identity, Error> {
-        let verifier = self
-            .jwt
-            .as_ref()
-            .ok_or(Error::NotOffered("JWTs", "--jwt-key"))?;
+        let verifier = self.jwt.as_ref().ok_or(Error::NotOffered("JWTs", "--jwt-key"))?;
         let (user, end) = verifier.verify(token).map_err(Error::Jwt)?;
-        Ok(Identity {
-            user: Some(user),
-            expires_at: Some(end),
-            ..Identity::default()
-        })
+        Ok(Identity { user: Some(user), expires_at: Some(end), ..Identity::default() })
     }
 
     async fn check_password(&self, encoded: &str, address: IpAddr) -> Result<Identity, Error> {
-        let file = self
-            .passwords
-            .as_ref()
-            .ok_or(Error::NotOffered("passwords", "--password-file"))?;
+        let file =
+            self.passwords.as_ref().ok_or(Error::NotOffered("passwords", "--password-file"))?;
         // The Go driver leaves the padding out.
-        let pair = STANDARD_PAD_INDIFFERENT
-            .decode(encoded)
-            .map_err(|_| Error::Malformed)?;
+        let pair = STANDARD_PAD_INDIFFERENT.decode(encoded).map_err(|_| Error::Malformed)?;
         let pair = String::from_utf8(pair).map_err(|_| Error::Malformed)?;
         let (passwords, limiter) = (file.get(), Arc::clone(&self.limiter));
 
@@ -249,11 +217,7 @@ impl Authenticator {
                 tracing::warn!(user, %address, "login failed");
                 return Err(Error::WrongPassword);
             }
-            Ok(Identity {
-                user: Some(user.to_owned()),
-                password_stamp,
-                ..Identity::default()
-            })
+            Ok(Identity { user: Some(user.to_owned()), password_stamp, ..Identity::default() })
         });
         check.await.unwrap_or(Err(Error::WrongPassword))
     }

@@ -74,19 +74,14 @@ struct Demo {
 pub fn run() -> ExitCode {
     let command = Command::parse();
     // The HTTP client of object stores panics without one. Failure means that one is set already.
-    #[expect(
-        deprecated,
-        reason = "the Aerospike client links ring, and one provider is enough"
-    )]
+    #[expect(deprecated, reason = "the Aerospike client links ring, and one provider is enough")]
     let provider = rustls::crypto::ring::default_provider();
     drop(provider.install_default());
-    let outcome = tokio::runtime::Runtime::new()
-        .map_err(Into::into)
-        .and_then(|runtime| {
-            let outcome = runtime.block_on(dispatch(command));
-            runtime.shutdown_background();
-            outcome
-        });
+    let outcome = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
+        let outcome = runtime.block_on(dispatch(command));
+        runtime.shutdown_background();
+        outcome
+    });
     outcome.unwrap_or_else(|error| {
         eprintln!("error: {error:#}");
         ExitCode::FAILURE
@@ -101,17 +96,11 @@ async fn dispatch(command: Command) -> Result<ExitCode> {
             serve.logging.start(LevelFilter::INFO)?;
             server::serve(&serve.server, serve.engine()?, |_| ()).await?;
         }
-        Command::Demo(Demo {
-            limits,
-            server,
-            logging,
-        }) => {
+        Command::Demo(Demo { limits, server, logging }) => {
             logging.start(LevelFilter::WARN)?;
             let cluster = demo::Cluster::start()?;
-            let engine = EngineSettings {
-                allow_writes: true,
-                ..limits.engine(vec![cluster.catalog()?])
-            };
+            let engine =
+                EngineSettings { allow_writes: true, ..limits.engine(vec![cluster.catalog()?]) };
             server::serve(&server, engine, |url| crate::print(demo::guide(url))).await?;
         }
         Command::Infer(infer) => with_large_stack(inspect::infer(infer)).await?,

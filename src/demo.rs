@@ -26,18 +26,9 @@ const QUERIES: [(&str, &str); 6] = [
         "SELECT p.address.city, count(*) AS orders, sum(o.total) AS revenue \
          FROM demo.orders o JOIN demo.persons p ON p.id = o.person_id GROUP BY 1 ORDER BY 3 DESC",
     ),
-    (
-        "Read a set that has no definition",
-        "SELECT * FROM demo.visits LIMIT 5",
-    ),
-    (
-        "See a secondary index at work",
-        "EXPLAIN SELECT * FROM demo.orders WHERE person_id = 7",
-    ),
-    (
-        "Write",
-        "UPDATE demo.persons SET nickname = 'Ace' WHERE id = 1",
-    ),
+    ("Read a set that has no definition", "SELECT * FROM demo.visits LIMIT 5"),
+    ("See a secondary index at work", "EXPLAIN SELECT * FROM demo.orders WHERE person_id = 7"),
+    ("Write", "UPDATE demo.persons SET nickname = 'Ace' WHERE id = 1"),
 ];
 
 /// Stops, and removes its files, when dropped.
@@ -60,30 +51,19 @@ impl Cluster {
         }
         let index = "set=orders;indexname=orders_by_person;bin=person;type=numeric";
         let answer = simulator.info(0, &format!("sindex-create:namespace={NAMESPACE};{index}"));
-        ensure!(
-            answer.eq_ignore_ascii_case("ok"),
-            "cannot create the demo's index: {answer}"
-        );
+        ensure!(answer.eq_ignore_ascii_case("ok"), "cannot create the demo's index: {answer}");
 
-        let definitions = tempfile::Builder::new()
-            .prefix("aeroflight-demo-")
-            .tempdir()?;
+        let definitions = tempfile::Builder::new().prefix("aeroflight-demo-").tempdir()?;
         for (name, json) in DEFINITIONS {
             std::fs::write(definitions.path().join(name), json)?;
         }
-        Ok(Self {
-            simulator,
-            definitions,
-        })
+        Ok(Self { simulator, definitions })
     }
 
     pub(crate) fn catalog(&self) -> Result<CatalogSettings> {
         let properties = [
             ("hostlist", self.simulator.seeds()),
-            (
-                "table-desc-dir",
-                self.definitions.path().display().to_string(),
-            ),
+            ("table-desc-dir", self.definitions.path().display().to_string()),
             ("list-undeclared-sets", "true".to_owned()),
         ];
         let properties = properties.map(|(name, value)| (format!("aerospike.{name}"), value));
@@ -120,21 +100,12 @@ jdbc:arrow-flight-sql://{jdbc}?useEncryption={is_tls}"#,
 
 /// How to run this program from any folder: by name if it was found on the PATH.
 fn program() -> String {
-    let typed = std::env::args_os()
-        .next()
-        .map(std::path::PathBuf::from)
-        .unwrap_or_default();
+    let typed = std::env::args_os().next().map(std::path::PathBuf::from).unwrap_or_default();
     let path = match typed.components().count() {
         1 => typed,
         _ => std::env::current_exe().unwrap_or(typed),
     };
     let text = path.display().to_string();
-    let is_plain = text
-        .chars()
-        .all(|it| it.is_alphanumeric() || "/._-".contains(it));
-    if is_plain {
-        text
-    } else {
-        format!("'{}'", text.replace('\'', r"'\''"))
-    }
+    let is_plain = text.chars().all(|it| it.is_alphanumeric() || "/._-".contains(it));
+    if is_plain { text } else { format!("'{}'", text.replace('\'', r"'\''")) }
 }

@@ -4,10 +4,7 @@
 
 include!(concat!(env!("OUT_DIR"), "/aeroflight.v1.rs"));
 
-#[allow(
-    clippy::enum_variant_names,
-    reason = "the names are those of Flight.proto"
-)]
+#[allow(clippy::enum_variant_names, reason = "the names are those of Flight.proto")]
 pub(crate) mod actions {
     include!(concat!(env!("OUT_DIR"), "/flight_actions.rs"));
 }

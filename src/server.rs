@@ -97,12 +97,7 @@ impl Settings {
                 );
             }
         }
-        Ok(Checked {
-            auth,
-            access,
-            builder,
-            address,
-        })
+        Ok(Checked { auth, access, builder, address })
     }
 }
 
@@ -112,12 +107,7 @@ pub(crate) async fn serve(
     mut engine: EngineSettings,
     on_ready: impl FnOnce(&str),
 ) -> Result<()> {
-    let Checked {
-        auth,
-        access,
-        mut builder,
-        address,
-    } = settings.check().await?;
+    let Checked { auth, access, mut builder, address } = settings.check().await?;
     let listener = bind(address, "--listen")?;
     let http_listener = match &settings.http_listen {
         Some(text) => bind(resolve(text, "--http-listen").await?, "--http-listen")?,
@@ -130,13 +120,8 @@ pub(crate) async fn serve(
     engine.access = Arc::new(access);
     let (lanes, allows_writes) = (Lanes::start()?, engine.allow_writes);
     let engine = lanes.quick.spawn(Engine::start(engine)).await??;
-    let gateway = Arc::new(Gateway::new(
-        engine,
-        auth,
-        lanes,
-        settings.flight.clone(),
-        allows_writes,
-    ));
+    let gateway =
+        Arc::new(Gateway::new(engine, auth, lanes, settings.flight.clone(), allows_writes));
 
     let mut stop_requests = signals::stop_requests()?;
     let draining = CancellationToken::new();
@@ -144,11 +129,7 @@ pub(crate) async fn serve(
     let (health, health_service) = tonic_health::server::health_reporter();
     let _watch = AbortOnDropHandle::new(tokio::spawn(Arc::clone(&monitor).watch(health)));
 
-    let scheme = if settings.tls.is_on() {
-        "grpc+tls"
-    } else {
-        "grpc"
-    };
+    let scheme = if settings.tls.is_on() { "grpc+tls" } else { "grpc" };
     let url = format!("{scheme}://{}", listener.local_addr()?);
     crate::print(format_args!(
         "Flight SQL listening on {url}\nHealth and metrics on http://{}",
@@ -177,21 +158,13 @@ pub(crate) async fn serve(
 
 async fn resolve(text: &str, flag: &str) -> Result<SocketAddr> {
     let failure = || format!("{flag} must be HOST:PORT, such as 127.0.0.1:50051, not '{text}'");
-    let addresses = tokio::net::lookup_host(text.trim())
-        .await
-        .with_context(failure)?;
-    addresses
-        .min_by_key(SocketAddr::is_ipv6)
-        .with_context(failure)
+    let addresses = tokio::net::lookup_host(text.trim()).await.with_context(failure)?;
+    addresses.min_by_key(SocketAddr::is_ipv6).with_context(failure)
 }
 
 fn bind(address: SocketAddr, flag: &str) -> Result<TcpListener> {
     let listen = || {
-        let socket = if address.is_ipv4() {
-            TcpSocket::new_v4()?
-        } else {
-            TcpSocket::new_v6()?
-        };
+        let socket = if address.is_ipv4() { TcpSocket::new_v4()? } else { TcpSocket::new_v6()? };
         socket.set_reuseaddr(cfg!(unix))?;
         socket.bind(address)?;
         socket.listen(BACKLOG)

@@ -79,14 +79,8 @@ async fn main() -> Result<()> {
 }
 
 async fn drain(seeds: String, set: &str, ranges: usize) -> Result<Value> {
-    let named = |set: &str| SetName {
-        namespace: NAMESPACE.to_owned(),
-        set: Some(set.to_owned()),
-    };
-    let config = ClusterConfig {
-        seeds,
-        ..ClusterConfig::default()
-    };
+    let named = |set: &str| SetName { namespace: NAMESPACE.to_owned(), set: Some(set.to_owned()) };
+    let config = ClusterConfig { seeds, ..ClusterConfig::default() };
     let cluster = Cluster::connect(config).await?;
     // Opens the connections and fetches the partition map, as a running gateway has.
     cluster.drain(&named("no-such-set"), ranges).await?;

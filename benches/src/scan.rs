@@ -33,10 +33,7 @@ pub(crate) struct Batches(Vec<Vec<ArrayRef>>);
 
 impl Batches {
     pub(crate) fn ids(&self) -> impl Iterator<Item = i64> {
-        let columns = self
-            .0
-            .iter()
-            .map(|batch| batch[0].as_primitive::<Int64Type>());
+        let columns = self.0.iter().map(|batch| batch[0].as_primitive::<Int64Type>());
         columns.flatten().flatten()
     }
 }
@@ -75,9 +72,7 @@ impl Scan {
         let append = move |record: aerospike::Result<Record>| {
             future::ready(record.map(|record| shared.lock().append(&record)).is_ok())
         };
-        let mut query = client
-            .query_foreach(&policy, range, statement, append)
-            .await?;
+        let mut query = client.query_foreach(&policy, range, statement, append).await?;
         query.wait().await?;
         Ok(table.lock().finish())
     }
@@ -133,11 +128,7 @@ impl Table {
             };
             columns.push((name, builder));
         }
-        Ok(Self {
-            columns,
-            pending_rows: 0,
-            batches: Vec::new(),
-        })
+        Ok(Self { columns, pending_rows: 0, batches: Vec::new() })
     }
 
     fn append(&mut self, record: &Record) {

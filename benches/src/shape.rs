@@ -27,9 +27,7 @@ pub(crate) enum Shape {
 
 const COUNTRIES: [&str; 8] = ["BR", "DE", "FR", "IN", "JP", "NG", "UK", "US"];
 const CITIES: [&str; 5] = ["Lagos", "Lima", "Osaka", "Porto", "Pune"];
-const JOBS: [&str; 7] = [
-    "Baker", "Chemist", "Clerk", "Judge", "Nurse", "Pilot", "Tailor",
-];
+const JOBS: [&str; 7] = ["Baker", "Chemist", "Clerk", "Judge", "Nurse", "Pilot", "Tailor"];
 const SPARSE_BINS: u64 = 24;
 
 static NUMBERED: LazyLock<Vec<String>> = LazyLock::new(|| numbered("c", 200));

@@ -57,35 +57,14 @@ pub(crate) fn write_tables(folder: &Path, scale: f64) -> Result<()> {
         writer.close()?;
         Ok(())
     };
-    write(
-        "region",
-        &mut RegionArrow::new(RegionGenerator::new(scale, 1, 1)),
-    )?;
-    write(
-        "nation",
-        &mut NationArrow::new(NationGenerator::new(scale, 1, 1)),
-    )?;
-    write(
-        "supplier",
-        &mut SupplierArrow::new(SupplierGenerator::new(scale, 1, 1)),
-    )?;
-    write(
-        "customer",
-        &mut CustomerArrow::new(CustomerGenerator::new(scale, 1, 1)),
-    )?;
+    write("region", &mut RegionArrow::new(RegionGenerator::new(scale, 1, 1)))?;
+    write("nation", &mut NationArrow::new(NationGenerator::new(scale, 1, 1)))?;
+    write("supplier", &mut SupplierArrow::new(SupplierGenerator::new(scale, 1, 1)))?;
+    write("customer", &mut CustomerArrow::new(CustomerGenerator::new(scale, 1, 1)))?;
     write("part", &mut PartArrow::new(PartGenerator::new(scale, 1, 1)))?;
-    write(
-        "partsupp",
-        &mut PartSuppArrow::new(PartSuppGenerator::new(scale, 1, 1)),
-    )?;
-    write(
-        "orders",
-        &mut OrderArrow::new(OrderGenerator::new(scale, 1, 1)),
-    )?;
-    write(
-        "lineitem",
-        &mut LineItemArrow::new(LineItemGenerator::new(scale, 1, 1)),
-    )
+    write("partsupp", &mut PartSuppArrow::new(PartSuppGenerator::new(scale, 1, 1)))?;
+    write("orders", &mut OrderArrow::new(OrderGenerator::new(scale, 1, 1)))?;
+    write("lineitem", &mut LineItemArrow::new(LineItemGenerator::new(scale, 1, 1)))
 }
 
 /// The 22 queries, each as one statement.
@@ -96,13 +75,9 @@ pub(crate) fn queries() -> Result<Vec<String>> {
 fn query((number, values): (i32, &str)) -> Result<String> {
     let template = tpchgen::q_and_a::queries::query(number).context("no such query")?;
     // The first query gives its interval a precision, and the fifteenth makes and drops a view.
-    let mut sql = template
-        .replace(" day (3)", " day")
-        .replace("revenue:s", "revenue");
+    let mut sql = template.replace(" day (3)", " day").replace("revenue:s", "revenue");
     if let [view, select, _drop, ..] = sql.split(';').collect::<Vec<_>>()[..] {
-        let view = view
-            .replacen("create view", "with", 1)
-            .replacen(") as", ") as (", 1);
+        let view = view.replacen("create view", "with", 1).replacen(") as", ") as (", 1);
         sql = format!("{view}) {select}");
     }
     // From the last, so that :1 does not eat :10.
@@ -111,10 +86,8 @@ fn query((number, values): (i32, &str)) -> Result<String> {
         sql = sql.replace(&format!(":{}", index + 1), value);
     }
     let sql = sql.trim_end_matches(';');
-    Ok(
-        match LIMITS.iter().find(|(limited, _)| *limited == number) {
-            Some((_, rows)) => format!("{sql} limit {rows}"),
-            None => sql.to_owned(),
-        },
-    )
+    Ok(match LIMITS.iter().find(|(limited, _)| *limited == number) {
+        Some((_, rows)) => format!("{sql} limit {rows}"),
+        None => sql.to_owned(),
+    })
 }

@@ -39,10 +39,8 @@ impl Write {
     }
 
     async fn batch_from(&self, first: u64, client: &Client) -> Result<()> {
-        let record_policy = BatchWritePolicy {
-            send_key: self.store_keys,
-            ..BatchWritePolicy::default()
-        };
+        let record_policy =
+            BatchWritePolicy { send_key: self.store_keys, ..BatchWritePolicy::default() };
         let mut writes = Vec::with_capacity(self.batch);
         for id in (first..self.records).take(self.batch) {
             let key = Key::new(NAMESPACE, &self.set, Value::Int(id as i64))?;

@@ -35,10 +35,7 @@ struct Key {
 
 impl JwtVerifier {
     pub(crate) fn load(path: &Path, expected: Expected) -> Result<Self> {
-        Ok(Self {
-            keys: Watched::load(path, parse_keys)?,
-            expected,
-        })
+        Ok(Self { keys: Watched::load(path, parse_keys)?, expected })
     }
 
     /// Returns the token's user and end, or why it is refused.
@@ -60,12 +57,8 @@ impl JwtVerifier {
         let claim = &self.expected.user_claim;
         let user = claims[claim].as_str().filter(|user| !user.is_empty());
         let user = user.ok_or_else(|| format!("it has no {claim} claim (see --jwt-user-claim)"))?;
-        let end = claims["exp"]
-            .as_f64()
-            .and_then(|end| Duration::try_from_secs_f64(end).ok());
-        let end = end
-            .and_then(|end| UNIX_EPOCH.checked_add(end))
-            .ok_or("its exp is no time")?;
+        let end = claims["exp"].as_f64().and_then(|end| Duration::try_from_secs_f64(end).ok());
+        let end = end.and_then(|end| UNIX_EPOCH.checked_add(end)).ok_or("its exp is no time")?;
         Ok((user.to_owned(), end))
     }
 
@@ -101,10 +94,7 @@ fn parse_keys(text: &str) -> Result<Vec<Key>> {
     if text.trim_start().starts_with('{') {
         return parse_key_set(text);
     }
-    ensure!(
-        !text.contains("PRIVATE KEY"),
-        "this is a private key; give the public one"
-    );
+    ensure!(!text.contains("PRIVATE KEY"), "this is a private key; give the public one");
     let pem = text.as_bytes();
     let key = DecodingKey::from_rsa_pem(pem)
         .or_else(|_| DecodingKey::from_ec_pem(pem))
@@ -119,15 +109,9 @@ fn parse_key_set(text: &str) -> Result<Vec<Key>> {
     let keys: Vec<Key> = (set.keys.iter())
         .filter(|jwk| jwk.common.public_key_use != Some(PublicKeyUse::Encryption))
         .filter_map(|jwk| {
-            Some(Key {
-                id: jwk.common.key_id.clone(),
-                key: DecodingKey::from_jwk(jwk).ok()?,
-            })
+            Some(Key { id: jwk.common.key_id.clone(), key: DecodingKey::from_jwk(jwk).ok()? })
         })
         .collect();
-    ensure!(
-        !keys.is_empty(),
-        "the JWKS has no RSA, EC, Ed25519 or HMAC signing key"
-    );
+    ensure!(!keys.is_empty(), "the JWKS has no RSA, EC, Ed25519 or HMAC signing key");
     Ok(keys)
 }

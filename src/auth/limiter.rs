@@ -34,13 +34,10 @@ impl Limiter {
     /// How long this user must wait before trying again from this address, if at all.
     pub(crate) fn wait(&self, address: IpAddr, user: &str, now: Instant) -> Option<Duration> {
         let failures = self.failures.lock();
-        let waits = self
-            .limits(address, user)
-            .into_iter()
-            .filter_map(|(source, limit)| {
-                let seen = failures.get(&source)?;
-                (seen.count >= limit && seen.until > now).then(|| seen.until - now)
-            });
+        let waits = self.limits(address, user).into_iter().filter_map(|(source, limit)| {
+            let seen = failures.get(&source)?;
+            (seen.count >= limit && seen.until > now).then(|| seen.until - now)
+        });
         waits.max()
     }
 
@@ -48,13 +45,7 @@ impl Limiter {
         let mut failures = self.failures.lock();
         failures.retain(|_, seen| seen.until > now);
         for (source, _) in self.limits(address, user) {
-            failures
-                .entry(source)
-                .or_insert(Failures {
-                    count: 0,
-                    until: now + WINDOW,
-                })
-                .count += 1;
+            failures.entry(source).or_insert(Failures { count: 0, until: now + WINDOW }).count += 1;
         }
     }
 
@@ -65,10 +56,7 @@ impl Limiter {
             address => address,
         };
         [
-            (
-                (network, Some(self.names.hash_one(user))),
-                FAILURES_PER_USER,
-            ),
+            ((network, Some(self.names.hash_one(user))), FAILURES_PER_USER),
             ((network, None), FAILURES_PER_ADDRESS),
         ]
     }
@@ -92,10 +80,7 @@ mod tests {
         assert_eq!(limiter.wait(address("192.0.2.1"), "ann", now), Some(WINDOW));
         assert_eq!(limiter.wait(address("192.0.2.2"), "ann", now), None);
         assert_eq!(limiter.wait(address("192.0.2.1"), "bo", now), None);
-        assert_eq!(
-            limiter.wait(address("192.0.2.1"), "ann", now + WINDOW),
-            None
-        );
+        assert_eq!(limiter.wait(address("192.0.2.1"), "ann", now + WINDOW), None);
     }
 
     #[test]
@@ -104,15 +89,7 @@ mod tests {
         for n in 0..FAILURES_PER_ADDRESS {
             limiter.record_failure(address(&format!("2001:db8::{n}")), &format!("user{n}"), now);
         }
-        assert!(
-            limiter
-                .wait(address("2001:db8::ffff"), "another", now)
-                .is_some()
-        );
-        assert!(
-            limiter
-                .wait(address("2001:db8:1::1"), "another", now)
-                .is_none()
-        );
+        assert!(limiter.wait(address("2001:db8::ffff"), "another", now).is_some());
+        assert!(limiter.wait(address("2001:db8:1::1"), "another", now).is_none());
     }
 }

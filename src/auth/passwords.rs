@@ -38,15 +38,9 @@ impl Passwords {
                 continue;
             };
             check_entry(name, hash).with_context(|| format!("line {number}"))?;
-            let entry = Entry {
-                hash: hash.to_owned(),
-                proof: Mutex::default(),
-            };
+            let entry = Entry { hash: hash.to_owned(), proof: Mutex::default() };
             let is_new = users.insert(name.to_owned(), entry).is_none();
-            ensure!(
-                is_new,
-                "line {number}: the user {name} appears twice; remove one line"
-            );
+            ensure!(is_new, "line {number}: the user {name} appears twice; remove one line");
         }
         Ok(Self { users })
     }
@@ -90,18 +84,12 @@ fn split(line: &str) -> Option<(&str, &str)> {
 /// The messages never quote the line, which may hold a password typed by mistake.
 fn check_entry(name: &str, hash: &str) -> Result<()> {
     const REMEDY: &str = "write the line with `aeroflight user add` or `htpasswd -B -C 10`";
-    ensure!(
-        !name.is_empty() && !hash.is_empty(),
-        "expected name:hash; {REMEDY}"
-    );
+    ensure!(!name.is_empty() && !hash.is_empty(), "expected name:hash; {REMEDY}");
     let Ok(parts) = hash.parse::<bcrypt::HashParts>() else {
         bail!("the hash of {name} is not bcrypt; {REMEDY}");
     };
     let cost = parts.get_cost();
-    ensure!(
-        cost >= MIN_COST,
-        "the hash of {name} has cost {cost}, below {MIN_COST}; {REMEDY}"
-    );
+    ensure!(cost >= MIN_COST, "the hash of {name} has cost {cost}, below {MIN_COST}; {REMEDY}");
     Ok(())
 }
 
@@ -113,24 +101,15 @@ pub(crate) fn set_password(path: &Path, name: &str, password: &str) -> Result<bo
         "a user name cannot be empty, start with #, hold a colon or have spaces around it"
     );
     ensure!(!password.is_empty(), "the password is empty");
-    ensure!(
-        password.len() <= 72,
-        "bcrypt reads only 72 bytes of a password; choose a shorter one"
-    );
+    ensure!(password.len() <= 72, "bcrypt reads only 72 bytes of a password; choose a shorter one");
     let hash = bcrypt::hash_with_result(password, NEW_COST)?;
     // Trino recognises bcrypt by this prefix alone.
     let entry = format!("{name}:{}", hash.format_for_version(bcrypt::Version::TwoY));
 
-    let text = if path.exists() {
-        read_text(path)?
-    } else {
-        String::new()
-    };
+    let text = if path.exists() { read_text(path)? } else { String::new() };
     Passwords::parse(&text).with_context(|| path.display().to_string())?;
     let mut lines: Vec<&str> = text.lines().collect();
-    let existing = lines
-        .iter()
-        .position(|line| split(line).is_some_and(|(user, _)| user == name));
+    let existing = lines.iter().position(|line| split(line).is_some_and(|(user, _)| user == name));
     match existing {
         Some(index) => lines[index] = &entry,
         None => lines.push(&entry),
@@ -171,19 +150,13 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("password.db");
         let hash = bcrypt::hash("first", MIN_COST).unwrap();
-        std::fs::write(
-            &path,
-            format!("\u{feff}# staff\r\n\r\n  ann : {hash} \r\nbo:{hash}"),
-        )
-        .unwrap();
+        std::fs::write(&path, format!("\u{feff}# staff\r\n\r\n  ann : {hash} \r\nbo:{hash}"))
+            .unwrap();
         assert!(set_password(&path, "cy", "third").unwrap());
         assert!(!set_password(&path, "bo", "second").unwrap());
 
         let text = read_text(&path).unwrap();
-        assert!(
-            text.starts_with("# staff\n") && text.contains("\ncy:$2y$10$"),
-            "{text}"
-        );
+        assert!(text.starts_with("# staff\n") && text.contains("\ncy:$2y$10$"), "{text}");
         let passwords = Passwords::parse(&text).unwrap();
         for (user, password) in [("ann", "first"), ("bo", "second"), ("cy", "third")] {
             assert!(passwords.verify(user, password.as_bytes()), "{user}");
@@ -195,10 +168,7 @@ mod tests {
     #[test]
     fn a_bad_line_is_named_but_not_quoted() {
         let message = refusal("\nann:hunter2");
-        assert!(
-            message.contains("line 2") && message.contains("not bcrypt"),
-            "{message}"
-        );
+        assert!(message.contains("line 2") && message.contains("not bcrypt"), "{message}");
         assert!(!message.contains("hunter2"));
         assert!(!refusal("ann hunter2").contains("hunter2"));
         let weak = bcrypt::hash("x", 4).unwrap();

@@ -40,20 +40,16 @@ impl AccessControl for Access {
     ) -> bool {
         match self {
             Self::Open { .. } => true,
-            Self::Rules(rules) => rules
-                .get()
-                .allows(user, right, [Some(catalog), schema, table]),
+            Self::Rules(rules) => rules.get().allows(user, right, [Some(catalog), schema, table]),
         }
     }
 
     fn is_admin(&self, user: Option<&str>) -> bool {
         match self {
             Self::Open { has_users } => !has_users,
-            Self::Rules(rules) => rules
-                .get()
-                .admins
-                .iter()
-                .any(|admin| admin.matches_exactly(user)),
+            Self::Rules(rules) => {
+                rules.get().admins.iter().any(|admin| admin.matches_exactly(user))
+            }
         }
     }
 }
@@ -151,15 +147,11 @@ impl<const IS_USER: bool> Pattern<IS_USER> {
 
     /// Ignores case. Only a bare `*` matches no name, as an anonymous caller has.
     fn matches(&self, name: Option<&str>) -> bool {
-        self.0
-            .as_ref()
-            .is_none_or(|it| name.is_some_and(|name| it.any_case.is_match(name)))
+        self.0.as_ref().is_none_or(|it| name.is_some_and(|name| it.any_case.is_match(name)))
     }
 
     fn matches_exactly(&self, name: Option<&str>) -> bool {
-        self.0
-            .as_ref()
-            .is_none_or(|it| name.is_some_and(|name| it.exact.is_match(name)))
+        self.0.as_ref().is_none_or(|it| name.is_some_and(|name| it.exact.is_match(name)))
     }
 }
 
@@ -181,10 +173,7 @@ impl<'de, const IS_USER: bool> Deserialize<'de> for Pattern<IS_USER> {
         let compile = |flags| {
             Regex::new(&format!("(?{flags})^{}$", literals.join(".*"))).map_err(D::Error::custom)
         };
-        Ok(Self(Some(Spellings {
-            exact: compile("s")?,
-            any_case: compile("is")?,
-        })))
+        Ok(Self(Some(Spellings { exact: compile("s")?, any_case: compile("is")? })))
     }
 }
 
@@ -203,9 +192,7 @@ mod tests {
     ]}"#;
 
     fn allows(user: Option<&str>, right: Right, schema: Option<&str>, table: Option<&str>) -> bool {
-        Rules::parse(RULES)
-            .unwrap()
-            .allows(user, right, [Some("main"), schema, table])
+        Rules::parse(RULES).unwrap().allows(user, right, [Some("main"), schema, table])
     }
 
     #[test]
@@ -244,22 +231,15 @@ mod tests {
     #[test]
     fn a_rule_that_would_mean_something_else_is_refused() {
         for (rule, cause) in [
-            (
-                r#"{"users": "ann", "allow": "read"}"#,
-                "unknown field `users`",
-            ),
+            (r#"{"users": "ann", "allow": "read"}"#, "unknown field `users`"),
             (r#"{"user": "ann"}"#, "missing field `allow`"),
             (r#"{"user": null, "allow": "read"}"#, "expected a string"),
             (r#"{"table": "a|b", "allow": "none"}"#, "one name a rule"),
             (r#"{"allow": "all"}"#, "none, read or write"),
         ] {
-            let message = Rules::parse(&format!("{{\"rules\": [\n{rule}]}}"))
-                .unwrap_err()
-                .to_string();
-            assert!(
-                message.contains(cause) && message.contains("line 2"),
-                "{message}"
-            );
+            let message =
+                Rules::parse(&format!("{{\"rules\": [\n{rule}]}}")).unwrap_err().to_string();
+            assert!(message.contains(cause) && message.contains("line 2"), "{message}");
         }
     }
 }

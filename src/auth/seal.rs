@@ -66,11 +66,7 @@ pub(crate) struct Refusal {
 
 impl Refusal {
     pub(crate) fn of<T: Sealable>(flaw: Flaw) -> Self {
-        Self {
-            flaw,
-            kind: T::KIND,
-            remedy: T::REMEDY,
-        }
+        Self { flaw, kind: T::KIND, remedy: T::REMEDY }
     }
 }
 
@@ -94,9 +90,7 @@ impl fmt::Debug for Sealer {
 
 impl Sealer {
     pub(crate) fn new(secret: &[u8]) -> Self {
-        Self {
-            secret: hkdf::Salt::new(hkdf::HKDF_SHA256, b"aeroflight").extract(secret),
-        }
+        Self { secret: hkdf::Salt::new(hkdf::HKDF_SHA256, b"aeroflight").extract(secret) }
     }
 
     pub(crate) fn seal<T: Sealable>(
@@ -120,13 +114,7 @@ impl Sealer {
         key.seal_in_place_append_tag(nonce, Aad::from(T::KIND), &mut ciphertext)
             .expect("AES-GCM takes up to 64 GiB");
         let salt = Bytes::copy_from_slice(&salt);
-        Envelope {
-            version: VERSION,
-            salt,
-            ciphertext: ciphertext.into(),
-        }
-        .encode_to_vec()
-        .into()
+        Envelope { version: VERSION, salt, ciphertext: ciphertext.into() }.encode_to_vec().into()
     }
 
     /// Opens a message that must be this user's.
@@ -157,35 +145,22 @@ impl Sealer {
         }
         let (key, nonce) = self.key(&envelope.salt);
         let mut buffer = Vec::from(envelope.ciphertext);
-        let plaintext = key
-            .open_in_place(nonce, Aad::from(T::KIND), &mut buffer)
-            .map_err(|_| Flaw::Forged)?;
+        let plaintext =
+            key.open_in_place(nonce, Aad::from(T::KIND), &mut buffer).map_err(|_| Flaw::Forged)?;
         let claims = Claims::decode(&*plaintext).map_err(|_| Flaw::OtherVersion)?;
-        let expires_at = claims
-            .expires_at
-            .map(|at| UNIX_EPOCH + Duration::from_millis(at));
+        let expires_at = claims.expires_at.map(|at| UNIX_EPOCH + Duration::from_millis(at));
         if expires_at.is_some_and(|at| at <= SystemTime::now()) {
             return Err(Flaw::Expired);
         }
         let content = T::decode(claims.content).map_err(|_| Flaw::OtherVersion)?;
-        Ok(Opened {
-            content,
-            user: claims.user,
-            expires_at,
-        })
+        Ok(Opened { content, user: claims.user, expires_at })
     }
 
     /// Each message has a key of its own, so the nonce may be constant and a secret never wears out.
     fn key(&self, salt: &[u8]) -> (LessSafeKey, Nonce) {
         let info = [salt];
-        let key = self
-            .secret
-            .expand(&info, &AES_256_GCM)
-            .expect("HKDF yields 32 bytes");
-        (
-            LessSafeKey::new(key.into()),
-            Nonce::assume_unique_for_key([0; 12]),
-        )
+        let key = self.secret.expand(&info, &AES_256_GCM).expect("HKDF yields 32 bytes");
+        (LessSafeKey::new(key.into()), Nonce::assume_unique_for_key([0; 12]))
     }
 }
 
@@ -194,17 +169,11 @@ mod tests {
     use super::*;
 
     fn statement() -> PreparedStatement {
-        PreparedStatement {
-            sql: "SELECT 'classified'".into(),
-            ..Default::default()
-        }
+        PreparedStatement { sql: "SELECT 'classified'".into(), ..Default::default() }
     }
 
     fn flaw<T: Sealable>(sealer: &Sealer, sealed: &[u8], user: Option<&str>) -> Option<Flaw> {
-        sealer
-            .open::<T>(sealed, user)
-            .err()
-            .map(|refusal| refusal.flaw)
+        sealer.open::<T>(sealed, user).err().map(|refusal| refusal.flaw)
     }
 
     #[test]
@@ -216,19 +185,10 @@ mod tests {
         assert!(!sealed.windows(10).any(|window| window == b"classified"));
 
         let other = Sealer::new(b"two");
-        assert_eq!(
-            flaw::<PreparedStatement>(&other, &sealed, Some("ann")),
-            Some(Flaw::Forged)
-        );
-        assert_eq!(
-            flaw::<Ticket>(&sealer, &sealed, Some("ann")),
-            Some(Flaw::Forged)
-        );
+        assert_eq!(flaw::<PreparedStatement>(&other, &sealed, Some("ann")), Some(Flaw::Forged));
+        assert_eq!(flaw::<Ticket>(&sealer, &sealed, Some("ann")), Some(Flaw::Forged));
         for user in [None, Some(""), Some("Ann")] {
-            assert_eq!(
-                flaw::<PreparedStatement>(&sealer, &sealed, user),
-                Some(Flaw::Foreign)
-            );
+            assert_eq!(flaw::<PreparedStatement>(&sealer, &sealed, user), Some(Flaw::Foreign));
         }
     }
 
@@ -236,10 +196,7 @@ mod tests {
     fn a_message_past_its_end_is_refused() {
         let sealer = Sealer::new(b"one");
         let sealed = sealer.seal(&statement(), None, Some(SystemTime::now()));
-        assert_eq!(
-            flaw::<PreparedStatement>(&sealer, &sealed, None),
-            Some(Flaw::Expired)
-        );
+        assert_eq!(flaw::<PreparedStatement>(&sealer, &sealed, None), Some(Flaw::Expired));
     }
 
     #[test]
@@ -249,10 +206,7 @@ mod tests {
         for bit in 0..sealed.len() * 8 {
             let mut changed = sealed.to_vec();
             changed[bit / 8] ^= 1 << (bit % 8);
-            assert!(
-                flaw::<PreparedStatement>(&sealer, &changed, None).is_some(),
-                "bit {bit}"
-            );
+            assert!(flaw::<PreparedStatement>(&sealer, &changed, None).is_some(), "bit {bit}");
             assert!(flaw::<PreparedStatement>(&sealer, &sealed[..bit / 8], None).is_some());
         }
     }

@@ -19,30 +19,15 @@ pub(crate) struct Settings {
     pub(crate) jwt_key: Option<PathBuf>,
 
     /// The `iss` that a JWT must have
-    #[arg(
-        long,
-        env = "AEROFLIGHT_JWT_ISSUER",
-        value_name = "ISSUER",
-        requires = "jwt_key"
-    )]
+    #[arg(long, env = "AEROFLIGHT_JWT_ISSUER", value_name = "ISSUER", requires = "jwt_key")]
     pub(crate) jwt_issuer: Option<String>,
 
     /// The `aud` that a JWT must have; without this, it must have none
-    #[arg(
-        long,
-        env = "AEROFLIGHT_JWT_AUDIENCE",
-        value_name = "AUDIENCE",
-        requires = "jwt_key"
-    )]
+    #[arg(long, env = "AEROFLIGHT_JWT_AUDIENCE", value_name = "AUDIENCE", requires = "jwt_key")]
     pub(crate) jwt_audience: Option<String>,
 
     /// The JWT claim that names the user
-    #[arg(
-        long,
-        env = "AEROFLIGHT_JWT_USER_CLAIM",
-        value_name = "CLAIM",
-        default_value = "sub"
-    )]
+    #[arg(long, env = "AEROFLIGHT_JWT_USER_CLAIM", value_name = "CLAIM", default_value = "sub")]
     pub(crate) jwt_user_claim: String,
 
     /// Who may read and write which tables, as JSON

@@ -43,10 +43,7 @@ impl<T: Send + Sync + 'static> Watched<T> {
                 }
                 seen = now;
                 let file = watched.display();
-                match seen
-                    .clone()
-                    .and_then(|text| parse(&text).map_err(|e| format!("{e:#}")))
-                {
+                match seen.clone().and_then(|text| parse(&text).map_err(|e| format!("{e:#}"))) {
                     Ok(state) => {
                         *current.write() = Arc::new(state);
                         tracing::info!(%file, "reloaded");
@@ -67,8 +64,5 @@ impl<T: Send + Sync + 'static> Watched<T> {
 pub(crate) fn read_text(path: &Path) -> Result<String> {
     let text =
         std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
-    Ok(text
-        .trim_start_matches('\u{feff}')
-        .replace("\r\n", "\n")
-        .replace('\r', "\n"))
+    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))
 }

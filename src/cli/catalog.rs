@@ -33,9 +33,7 @@ pub(super) async fn run(command: Catalog) -> Result<()> {
             if paths.is_empty() {
                 print("The stored catalog is empty, so nothing was written");
             }
-            paths
-                .iter()
-                .for_each(|path| print(format_args!("Wrote {}", path.display())));
+            paths.iter().for_each(|path| print(format_args!("Wrote {}", path.display())));
         }
         Catalog::Import(Transfer { folder, catalog }) => {
             let engine = catalog.connect(true).await?;

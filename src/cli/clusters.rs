@@ -23,12 +23,7 @@ pub(super) struct Clusters {
     hosts: Option<String>,
 
     /// A cluster's .properties file; the catalog is named after it. May be repeated
-    #[arg(
-        long,
-        env = "AEROFLIGHT_CATALOG",
-        value_name = "FILE",
-        value_delimiter = ','
-    )]
+    #[arg(long, env = "AEROFLIGHT_CATALOG", value_name = "FILE", value_delimiter = ',')]
     catalog: Vec<PathBuf>,
 
     /// Sets a property of every catalog. May be repeated; one a line in the variable
@@ -58,21 +53,11 @@ impl Clusters {
         properties.extend(folder.map(|folder| ("aerospike.table-desc-dir".to_owned(), folder)));
 
         let from_file = |path: &PathBuf| CatalogSettings::from_file(path, &properties);
-        let mut catalogs = self
-            .catalog
-            .iter()
-            .map(from_file)
-            .collect::<Result<Vec<_>, _>>()?;
+        let mut catalogs = self.catalog.iter().map(from_file).collect::<Result<Vec<_>, _>>()?;
         if self.hosts.is_some() || catalogs.is_empty() {
-            properties.extend(
-                self.hosts
-                    .clone()
-                    .map(|hosts| ("aerospike.hostlist".to_owned(), hosts)),
-            );
-            catalogs.insert(
-                0,
-                CatalogSettings::from_properties("aerospike", &properties)?,
-            );
+            properties
+                .extend(self.hosts.clone().map(|hosts| ("aerospike.hostlist".to_owned(), hosts)));
+            catalogs.insert(0, CatalogSettings::from_properties("aerospike", &properties)?);
         }
         Ok(catalogs)
     }
@@ -99,12 +84,8 @@ impl OneCatalog {
     pub(super) async fn connect(&self, allow_writes: bool) -> Result<Engine> {
         self.logging.start(LevelFilter::WARN)?;
         let catalogs = self.clusters.catalogs()?;
-        Ok(Engine::start(EngineSettings {
-            catalogs,
-            allow_writes,
-            ..EngineSettings::default()
-        })
-        .await?)
+        Ok(Engine::start(EngineSettings { catalogs, allow_writes, ..EngineSettings::default() })
+            .await?)
     }
 }
 
@@ -124,21 +105,11 @@ pub(super) struct Limits {
     spill_dir: Option<PathBuf>,
 
     /// A folder or URL prefix that SQL may read and write. May be repeated
-    #[arg(
-        long,
-        env = "AEROFLIGHT_EXTERNAL_LOCATION",
-        value_name = "URL",
-        value_delimiter = ','
-    )]
+    #[arg(long, env = "AEROFLIGHT_EXTERNAL_LOCATION", value_name = "URL", value_delimiter = ',')]
     external_location: Vec<String>,
 
     /// An S3-compatible server to use in place of AWS; overrides AWS_ENDPOINT_URL
-    #[arg(
-        long,
-        env = "AEROFLIGHT_S3_ENDPOINT",
-        value_name = "URL",
-        hide_env_values = true
-    )]
+    #[arg(long, env = "AEROFLIGHT_S3_ENDPOINT", value_name = "URL", hide_env_values = true)]
     s3_endpoint: Option<String>,
 
     /// The S3 region; overrides AWS_REGION
@@ -154,21 +125,13 @@ pub(super) struct Limits {
     statement_timeout: Option<Duration>,
 
     /// How many gateways share the clusters' caps on scans and writes
-    #[arg(
-        long,
-        env = "AEROFLIGHT_REPLICAS",
-        value_name = "N",
-        default_value = "1"
-    )]
+    #[arg(long, env = "AEROFLIGHT_REPLICAS", value_name = "N", default_value = "1")]
     replicas: NonZeroUsize,
 }
 
 impl Limits {
     pub(super) fn engine(&self, catalogs: Vec<CatalogSettings>) -> EngineSettings {
-        let locations = self
-            .external_location
-            .iter()
-            .map(|location| location.trim().to_owned());
+        let locations = self.external_location.iter().map(|location| location.trim().to_owned());
         EngineSettings {
             catalogs,
             allow_writes: self.allow_writes,
@@ -189,11 +152,7 @@ impl Limits {
 }
 
 fn parse_memory(text: &str) -> Result<usize, String> {
-    let size = text
-        .trim()
-        .parse::<ByteSize>()
-        .ok()
-        .filter(|size| *size >= MIN_MEMORY);
+    let size = text.trim().parse::<ByteSize>().ok().filter(|size| *size >= MIN_MEMORY);
     size.and_then(|size| size.as_u64().try_into().ok())
         .ok_or_else(|| format!("expected a size of at least {MIN_MEMORY}, such as 512MiB or 4GiB"))
 }

@@ -22,23 +22,12 @@ pub(super) struct Infer {
 }
 
 pub(super) async fn infer(command: Infer) -> Result<()> {
-    let names = command
-        .set
-        .split_once('.')
-        .filter(|(a, b)| !a.is_empty() && !b.is_empty());
+    let names = command.set.split_once('.').filter(|(a, b)| !a.is_empty() && !b.is_empty());
     let (namespace, set) = names.with_context(|| {
-        format!(
-            "expected NAMESPACE.SET, such as test.users, not '{}'",
-            command.set
-        )
+        format!("expected NAMESPACE.SET, such as test.users, not '{}'", command.set)
     })?;
     let engine = command.catalog.connect(false).await?;
-    print(
-        engine
-            .infer(command.catalog.name(), namespace, set, command.nested)
-            .await?
-            .trim_end(),
-    );
+    print(engine.infer(command.catalog.name(), namespace, set, command.nested).await?.trim_end());
     Ok(())
 }
 
@@ -56,10 +45,7 @@ pub(super) async fn check(command: Serve) -> Result<()> {
                 "error"
             }
         };
-        print(format_args!(
-            "{label:<8} {}: {}",
-            finding.subject, finding.message
-        ));
+        print(format_args!("{label:<8} {}: {}", finding.subject, finding.message));
     }
     ensure!(
         errors == 0,

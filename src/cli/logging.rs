@@ -36,23 +36,15 @@ impl Logging {
         // Below warnings, libraries log the headers and plans that pass through them, secrets included.
         let libraries = level.min(LevelFilter::WARN);
         // The Aerospike client logs each failed attempt, which our own errors sum up.
-        let client = if level >= LevelFilter::DEBUG {
-            libraries
-        } else {
-            LevelFilter::OFF
-        };
+        let client = if level >= LevelFilter::DEBUG { libraries } else { LevelFilter::OFF };
         let filter = EnvFilter::new(format!(
             "{libraries},aerospike_core={client},aeroflight={level},aerospike_arrow={level},audit={level}"
         ));
-        let logger = tracing_subscriber::fmt()
-            .with_env_filter(filter)
-            .with_writer(stderr);
+        let logger = tracing_subscriber::fmt().with_env_filter(filter).with_writer(stderr);
         let started = match self.log_format {
             Format::Text => logger.with_ansi(stderr().is_terminal()).try_init(),
             Format::Json => logger.json().flatten_event(true).try_init(),
         };
-        started
-            .map_err(anyhow::Error::from_boxed)
-            .context("cannot start logging")
+        started.map_err(anyhow::Error::from_boxed).context("cannot start logging")
     }
 }

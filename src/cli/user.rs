@@ -18,12 +18,7 @@ pub(super) enum User {
     },
 }
 
-pub(super) fn run(
-    User::Add {
-        name,
-        password_file,
-    }: User,
-) -> Result<()> {
+pub(super) fn run(User::Add { name, password_file }: User) -> Result<()> {
     let is_new = crate::auth::set_password(&password_file, &name, &read_password()?)?;
     let file = password_file.display();
     crate::print(match is_new {
@@ -38,9 +33,6 @@ fn read_password() -> Result<String> {
         return Ok(stdin().lines().next().transpose()?.unwrap_or_default());
     }
     let password = rpassword::prompt_password("Password: ")?;
-    ensure!(
-        password == rpassword::prompt_password("Again: ")?,
-        "the passwords differ"
-    );
+    ensure!(password == rpassword::prompt_password("Again: ")?, "the passwords differ");
     Ok(password)
 }

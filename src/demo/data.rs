@@ -13,16 +13,9 @@ const VISITS: i64 = 5000;
 const START: i64 = 1_735_689_600;
 const YEAR: i64 = 365 * 86_400;
 
-const FIRST_NAMES: [&str; 8] = [
-    "Zorb", "Quilla", "Blip", "Nimbus", "Fizz", "Orbit", "Wisp", "Glimmer",
-];
-const LAST_NAMES: [&str; 5] = [
-    "Moonwhistle",
-    "Cloudhopper",
-    "Starpuddle",
-    "Cometail",
-    "Dustbunny",
-];
+const FIRST_NAMES: [&str; 8] =
+    ["Zorb", "Quilla", "Blip", "Nimbus", "Fizz", "Orbit", "Wisp", "Glimmer"];
+const LAST_NAMES: [&str; 5] = ["Moonwhistle", "Cloudhopper", "Starpuddle", "Cometail", "Dustbunny"];
 const STREETS: [&str; 4] = ["Crater Lane", "Airlock Alley", "Gravity Road", "Meteor Way"];
 const CITIES: [(&str, &str); 5] = [
     ("Port Tranquility", "Moon"),
@@ -31,14 +24,7 @@ const CITIES: [(&str, &str); 5] = [
     ("Red Dunes", "Mars"),
     ("Methane Bay", "Titan"),
 ];
-const JOBS: [&str; 6] = [
-    "Pilot",
-    "Cook",
-    "Engineer",
-    "Botanist",
-    "Navigator",
-    "Medic",
-];
+const JOBS: [&str; 6] = ["Pilot", "Cook", "Engineer", "Botanist", "Navigator", "Medic"];
 /// Key, name, price in cents, and tags.
 const PRODUCTS: [(&str, &str, i64, [&str; 2]); 6] = [
     ("boots", "Magnetic boots", 12_950, ["clothing", "safety"]),
@@ -53,16 +39,8 @@ const PRODUCTS: [(&str, &str, i64, [&str; 2]); 6] = [
 pub(super) fn sets() -> [(&'static str, Vec<Record>); 4] {
     let random = &mut StdRng::seed_from_u64(1);
     [
-        (
-            "persons",
-            (1..=PERSONS).map(|id| person(id, random)).collect(),
-        ),
-        (
-            "products",
-            PRODUCTS
-                .map(|product| self::product(product, random))
-                .into(),
-        ),
+        ("persons", (1..=PERSONS).map(|id| person(id, random)).collect()),
+        ("products", PRODUCTS.map(|product| self::product(product, random)).into()),
         ("orders", (1..=ORDERS).map(|id| order(id, random)).collect()),
         ("visits", (1..=VISITS).map(|id| visit(id, random)).collect()),
     ]
@@ -85,11 +63,7 @@ fn person(id: i64, random: &mut StdRng) -> Record {
     let (city, country) = pick(&CITIES, random);
     let street = format!("{} {}", random.random_range(1..100), pick(&STREETS, random));
     let jobs = (0..random.random_range(0..4)).map(|_| {
-        let episode = format!(
-            "s{}e{:02}",
-            random.random_range(1..4),
-            random.random_range(1..13)
-        );
+        let episode = format!("s{}e{:02}", random.random_range(1..4), random.random_range(1..13));
         json!({ "job": pick(&JOBS, random), "episode": episode })
     });
     let jobs: serde_json::Value = jobs.collect();
@@ -99,18 +73,13 @@ fn person(id: i64, random: &mut StdRng) -> Record {
         .bin("lastName", pick(&LAST_NAMES, random))
         .bin("age", random.random_range(18..90))
         .bin("nickname", rarely(8, &["Sparky", "Captain", "Doc"], random))
-        .bin(
-            "address",
-            json!({ "street": street, "city": city, "country": country }),
-        )
+        .bin("address", json!({ "street": street, "city": city, "country": country }))
         .bin("jobs", jobs)
 }
 
 fn product((key, name, cents, tags): (&str, &str, i64, [&str; 2]), random: &mut StdRng) -> Record {
-    let stock: serde_json::Value = CITIES
-        .iter()
-        .map(|(city, _)| (*city, random.random_range(0..50)))
-        .collect();
+    let stock: serde_json::Value =
+        CITIES.iter().map(|(city, _)| (*city, random.random_range(0..50))).collect();
     let details =
         json!({ "grams": random.random_range(50..5000), "maker": { "name": "Example Works" } });
     Record::new(key)
@@ -133,10 +102,7 @@ fn order(id: i64, random: &mut StdRng) -> Record {
         .bin("id", id)
         .bin("person", random.random_range(1..=PERSONS))
         .bin("placed", START + random.random_range(0..YEAR))
-        .bin(
-            "status",
-            pick(&["delivered", "delivered", "in orbit", "returned"], random),
-        )
+        .bin("status", pick(&["delivered", "delivered", "in orbit", "returned"], random))
         .bin("coupon", rarely(10, &["LIFTOFF", "FULLMOON"], random))
         .bin("total", decimal(total))
         .bin("items", json!(items))

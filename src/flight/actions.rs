@@ -26,27 +26,16 @@ use crate::proto::actions::{
 
 pub(super) fn list() -> Vec<ActionType> {
     let actions = [
-        (
-            "CreatePreparedStatement",
-            "Plans a statement and returns its handle and schemas",
-        ),
-        (
-            "ClosePreparedStatement",
-            "Frees nothing: a handle holds all of its statement",
-        ),
+        ("CreatePreparedStatement", "Plans a statement and returns its handle and schemas"),
+        ("ClosePreparedStatement", "Frees nothing: a handle holds all of its statement"),
         ("CancelFlightInfo", "Stops the streams of a result"),
         ("CancelQuery", "The older form of CancelFlightInfo"),
         ("SetSessionOptions", "Sets or resets session properties"),
-        (
-            "GetSessionOptions",
-            "Returns the session properties that are set",
-        ),
+        ("GetSessionOptions", "Returns the session properties that are set"),
         ("CloseSession", "Returns the session to its defaults"),
     ];
-    let action = |(name, text): (&str, &str)| ActionType {
-        r#type: name.into(),
-        description: text.into(),
-    };
+    let action =
+        |(name, text): (&str, &str)| ActionType { r#type: name.into(), description: text.into() };
     actions.map(action).into()
 }
 
@@ -59,15 +48,9 @@ pub(super) async fn run(
         "CreatePreparedStatement" => {
             let request: ActionCreatePreparedStatementRequest = unpack(body)?;
             refuse_transaction(request.transaction_id.as_ref())?;
-            let value = statements::prepare(caller, request.query)
-                .await?
+            let value = statements::prepare(caller, request.query).await?.encode_to_vec().into();
+            Any { type_url: ActionCreatePreparedStatementResult::type_url().into(), value }
                 .encode_to_vec()
-                .into();
-            Any {
-                type_url: ActionCreatePreparedStatementResult::type_url().into(),
-                value,
-            }
-            .encode_to_vec()
         }
         "ClosePreparedStatement" => return Ok(None),
         "CancelFlightInfo" => {
@@ -85,10 +68,8 @@ pub(super) async fn run(
         "GetSessionOptions" => options(caller)?.encode_to_vec(),
         "CloseSession" => {
             caller.close_session();
-            CloseSessionResult {
-                status: close_session_result::Status::Closed.into(),
-            }
-            .encode_to_vec()
+            CloseSessionResult { status: close_session_result::Status::Closed.into() }
+                .encode_to_vec()
         }
         "BeginTransaction" | "EndTransaction" | "BeginSavepoint" | "EndSavepoint" => {
             return Err(Error::Unimplemented(NO_TRANSACTIONS.into()));
@@ -111,42 +92,25 @@ fn decode<T: Message + Default>(body: Bytes) -> Result<T> {
 fn unpack<T: ProstMessageExt>(body: Bytes) -> Result<T> {
     let any: Any = decode(body)?;
     if !any.is::<T>() {
-        return Err(Error::Invalid(format!(
-            "the action's body must be {}",
-            T::type_url()
-        )));
+        return Err(Error::Invalid(format!("the action's body must be {}", T::type_url())));
     }
     decode(any.value)
 }
 
 fn cancel(caller: &Caller, info: &FlightInfo) -> Result<CancelStatus> {
     let stopped = download::cancel(caller, info)?;
-    Ok(if stopped {
-        CancelStatus::Cancelled
-    } else {
-        CancelStatus::NotCancellable
-    })
+    Ok(if stopped { CancelStatus::Cancelled } else { CancelStatus::NotCancellable })
 }
 
 fn options(caller: &Caller) -> Result<GetSessionOptionsResult> {
     let session = caller.session()?;
     // ADBC reads its current catalog here, so the default counts until one is set.
     let default = caller.gateway.engine.catalogs(&session).into_iter().next();
-    let texts = default
-        .map(|name| ("catalog", name))
-        .into_iter()
-        .chain(session.options());
+    let texts = default.map(|name| ("catalog", name)).into_iter().chain(session.options());
     let option = |(name, text): (&str, String)| {
-        (
-            name.to_owned(),
-            SessionOptionValue {
-                value: Some(Value::StringValue(text)),
-            },
-        )
+        (name.to_owned(), SessionOptionValue { value: Some(Value::StringValue(text)) })
     };
-    Ok(GetSessionOptionsResult {
-        session_options: texts.map(option).collect(),
-    })
+    Ok(GetSessionOptionsResult { session_options: texts.map(option).collect() })
 }
 
 async fn set_options(
@@ -158,12 +122,7 @@ async fn set_options(
     // In order of name, the catalog and the cluster login come before the schema that needs them.
     for (name, option) in request.session_options {
         if let Err(reason) = set_option(caller, &mut session, &name, option).await? {
-            errors.insert(
-                name,
-                Refusal {
-                    value: reason.into(),
-                },
-            );
+            errors.insert(name, Refusal { value: reason.into() });
         }
     }
     caller.keep(session)?;
@@ -177,10 +136,7 @@ async fn set_option(
     name: &str,
     option: SessionOptionValue,
 ) -> Result<Result<(), Reason>> {
-    if !Session::PROPERTIES
-        .iter()
-        .any(|known| known.eq_ignore_ascii_case(name))
-    {
+    if !Session::PROPERTIES.iter().any(|known| known.eq_ignore_ascii_case(name)) {
         return Ok(Err(Reason::InvalidName));
     }
     let text = match option.value {
@@ -192,19 +148,9 @@ async fn set_option(
         Some(Value::StringListValue(_)) => return Ok(Err(Reason::InvalidValue)),
     };
     let mut changed = session.clone();
-    match caller
-        .gateway
-        .engine
-        .set_option(&mut changed, name, &text)
-        .await
-    {
+    match caller.gateway.engine.set_option(&mut changed, name, &text).await {
         Ok(()) => *session = changed,
-        Err(error)
-            if matches!(
-                error.kind(),
-                ErrorKind::InvalidArgument | ErrorKind::NotFound
-            ) =>
-        {
+        Err(error) if matches!(error.kind(), ErrorKind::InvalidArgument | ErrorKind::NotFound) => {
             return Ok(Err(Reason::InvalidValue));
         }
         Err(error) => return Err(error.into()),

@@ -32,30 +32,21 @@ impl Bindings {
             parameters,
             bound_at: Instant::now(),
         });
-        let mut bytes: usize = bindings
-            .iter()
-            .map(|binding| binding.parameters.len())
-            .sum();
+        let mut bytes: usize = bindings.iter().map(|binding| binding.parameters.len()).sum();
         while bytes > MAX_BYTES || bindings.len() > MAX_BINDINGS {
-            bytes -= bindings
-                .pop_front()
-                .map_or(0, |oldest| oldest.parameters.len());
+            bytes -= bindings.pop_front().map_or(0, |oldest| oldest.parameters.len());
         }
     }
 
     /// Values serve once, so that they never stand in for later ones that went to another replica.
     pub(super) fn take(&self, statement_id: &[u8]) -> Option<Bytes> {
         let mut bindings = self.0.lock();
-        let index = bindings
-            .iter()
-            .rposition(|binding| *binding.statement_id == *statement_id)?;
+        let index = bindings.iter().rposition(|binding| *binding.statement_id == *statement_id)?;
         bindings.remove(index).map(|binding| binding.parameters)
     }
 
     pub(super) fn sweep(&self) {
-        self.0
-            .lock()
-            .retain(|binding| binding.bound_at.elapsed() < LIFETIME);
+        self.0.lock().retain(|binding| binding.bound_at.elapsed() < LIFETIME);
     }
 }
 

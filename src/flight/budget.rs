@@ -20,10 +20,7 @@ impl Default for Budget {
 
 impl Budget {
     pub(super) fn share(&self) -> Share {
-        Share {
-            budget: self.clone(),
-            held: None,
-        }
+        Share { budget: self.clone(), held: None }
     }
 }
 
@@ -89,30 +86,18 @@ mod tests {
         let (mut greedy, mut other) = (budget.share(), budget.share());
         greedy.resize(BUDGET_BYTES).unwrap();
         other.resize(FREE_BYTES).unwrap();
-        assert_eq!(
-            other.resize(3 * FREE_BYTES).unwrap_err().kind(),
-            ErrorKind::ResourceExhausted
-        );
+        assert_eq!(other.resize(3 * FREE_BYTES).unwrap_err().kind(), ErrorKind::ResourceExhausted);
         drop(greedy);
         other.resize(3 * FREE_BYTES).unwrap();
     }
 
     #[test]
     fn lengths_are_found_across_any_cut() {
-        let stream = [
-            &[0, 0, 0, 0, 7][..],
-            &[9; 7],
-            &[0, 0, 0, 1, 0],
-            &[9; 256],
-            &[0; 5],
-        ]
-        .concat();
+        let stream = [&[0, 0, 0, 0, 7][..], &[9; 7], &[0, 0, 0, 1, 0], &[9; 256], &[0; 5]].concat();
         for size in 1..=5 {
             let mut lengths = MessageLengths::default();
-            let found: Vec<_> = stream
-                .chunks(size)
-                .filter_map(|piece| lengths.scan(piece))
-                .collect();
+            let found: Vec<_> =
+                stream.chunks(size).filter_map(|piece| lengths.scan(piece)).collect();
             assert_eq!(found, [7, 256, 0]);
         }
     }

@@ -37,13 +37,7 @@ impl Caller {
         connection_id: Bytes,
         headers: HeaderMap,
     ) -> Self {
-        Self {
-            gateway,
-            identity,
-            connection_id,
-            headers,
-            reply_headers: Mutex::default(),
-        }
+        Self { gateway, identity, connection_id, headers, reply_headers: Mutex::default() }
     }
 
     pub(super) fn user(&self) -> Option<&str> {
@@ -52,10 +46,7 @@ impl Caller {
 
     /// A header's text, under its name or under that name with hyphens, which proxies prefer.
     pub(super) fn header(&self, name: &str) -> Option<String> {
-        let value = self
-            .headers
-            .get(name)
-            .or_else(|| self.headers.get(name.replace('_', "-")))?;
+        let value = self.headers.get(name).or_else(|| self.headers.get(name.replace('_', "-")))?;
         Some(String::from_utf8_lossy(value.as_bytes()).into_owned())
     }
 
@@ -65,10 +56,7 @@ impl Caller {
 
     /// Replies with a token that starts a session of its own.
     pub(super) fn grant_token(&self) -> String {
-        self.reply_with_token(SessionNote {
-            id: super::random_id(),
-            ..SessionNote::default()
-        })
+        self.reply_with_token(SessionNote { id: super::random_id(), ..SessionNote::default() })
     }
 
     /// The caller's session, with this call's headers applied.
@@ -92,13 +80,7 @@ impl Caller {
 
     /// Keeps a session for later calls.
     pub(super) fn keep(&self, session: Session) -> Result<()> {
-        self.store(
-            &self.note()?,
-            &State {
-                session,
-                headers: self.property_headers(),
-            },
-        );
+        self.store(&self.note()?, &State { session, headers: self.property_headers() });
         Ok(())
     }
 
@@ -113,10 +95,7 @@ impl Caller {
 
     fn fresh_state(&self, session: Option<Session>) -> State {
         let session = session.unwrap_or_else(|| Session::for_user(self.identity.user.clone()));
-        State {
-            session,
-            headers: Headers::new(),
-        }
+        State { session, headers: Headers::new() }
     }
 
     fn store(&self, note: &SessionNote, state: &State) {
@@ -136,23 +115,15 @@ impl Caller {
             .flat_map(|header| header.split(';'))
             .filter_map(|cookie| cookie.trim().strip_prefix(COOKIE_NAME)?.strip_prefix('='));
         let Some(cookie) = cookies.find(|cookie| !cookie.is_empty()) else {
-            let of_connection = SessionNote {
-                id: self.connection_id.clone(),
-                ..SessionNote::default()
-            };
+            let of_connection =
+                SessionNote { id: self.connection_id.clone(), ..SessionNote::default() };
             return Ok(self.identity.session.clone().unwrap_or(of_connection));
         };
-        let sealed = URL_SAFE_NO_PAD
-            .decode(cookie.trim_matches('"'))
-            .unwrap_or_default();
-        self.gateway
-            .auth
-            .sealer()
-            .open(&sealed, self.user())
-            .map_err(|refusal| {
-                self.reply(SET_COOKIE, format!("{COOKIE_NAME}=; Max-Age=0"));
-                refusal.into()
-            })
+        let sealed = URL_SAFE_NO_PAD.decode(cookie.trim_matches('"')).unwrap_or_default();
+        self.gateway.auth.sealer().open(&sealed, self.user()).map_err(|refusal| {
+            self.reply(SET_COOKIE, format!("{COOKIE_NAME}=; Max-Age=0"));
+            refusal.into()
+        })
     }
 
     fn property_headers(&self) -> Headers {

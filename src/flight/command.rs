@@ -77,10 +77,7 @@ impl Command {
                 return Err(Error::Unimplemented(NO_SUBSTRAIT.into()));
             }
             other => {
-                return Err(Error::Unimplemented(format!(
-                    "{} is not a command",
-                    other.type_url()
-                )));
+                return Err(Error::Unimplemented(format!("{} is not a command", other.type_url())));
             }
         })
     }
@@ -100,14 +97,10 @@ pub(super) fn refuse_transaction(id: Option<&Bytes>) -> Result<()> {
 /// The query that a path stands for.
 pub(super) fn select_all(path: &[String]) -> Result<String> {
     if !(1..=3).contains(&path.len()) {
-        return Err(invalid(
-            "a path is [table], [schema, table] or [catalog, schema, table]",
-        ));
+        return Err(invalid("a path is [table], [schema, table] or [catalog, schema, table]"));
     }
-    let quoted: Vec<_> = path
-        .iter()
-        .map(|name| format!("\"{}\"", name.replace('"', "\"\"")))
-        .collect();
+    let quoted: Vec<_> =
+        path.iter().map(|name| format!("\"{}\"", name.replace('"', "\"\""))).collect();
     Ok(format!("SELECT * FROM {}", quoted.join(".")))
 }
 
@@ -124,9 +117,7 @@ fn ingest(command: sql::CommandStatementIngest) -> Result<Ingest> {
     } = command;
     refuse_transaction(transaction_id.as_ref())?;
     if temporary {
-        return Err(Error::Unimplemented(
-            "temporary tables are not supported".into(),
-        ));
+        return Err(Error::Unimplemented("temporary tables are not supported".into()));
     }
     let definition = table_definition_options.unwrap_or_default();
     let mode = match (definition.if_not_exist(), definition.if_exists()) {
@@ -142,11 +133,5 @@ fn ingest(command: sql::CommandStatementIngest) -> Result<Ingest> {
         }
     };
     let named = |name: Option<String>| name.filter(|name| !name.is_empty());
-    Ok(Ingest {
-        catalog: named(catalog),
-        schema: named(schema),
-        table,
-        mode,
-        options,
-    })
+    Ok(Ingest { catalog: named(catalog), schema: named(schema), table, mode, options })
 }

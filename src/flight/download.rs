@@ -45,25 +45,15 @@ impl Cancelled {
     async fn wait(&self, query_id: &[u8]) {
         let mut ids = self.0.subscribe();
         // We hold the sender, so this ends only by a match.
-        drop(
-            ids.wait_for(|ids| ids.iter().any(|id| **id == *query_id))
-                .await,
-        );
+        drop(ids.wait_for(|ids| ids.iter().any(|id| **id == *query_id)).await);
     }
 }
 
 /// Stops a result's streams. Returns false if it is a write, which has already run.
 pub(super) fn cancel(caller: &Caller, info: &FlightInfo) -> Result<bool> {
-    let sealed = info
-        .endpoint
-        .first()
-        .and_then(|endpoint| endpoint.ticket.as_ref());
+    let sealed = info.endpoint.first().and_then(|endpoint| endpoint.ticket.as_ref());
     let sealed = sealed.ok_or_else(|| Error::Invalid("the FlightInfo has no endpoint".into()))?;
-    let ticket: Ticket = caller
-        .gateway
-        .auth
-        .sealer()
-        .open(&sealed.ticket, caller.user())?;
+    let ticket: Ticket = caller.gateway.auth.sealer().open(&sealed.ticket, caller.user())?;
     if matches!(ticket.source, Some(Source::Rows(_))) {
         return Ok(false);
     }
@@ -75,11 +65,8 @@ pub(super) fn cancel(caller: &Caller, info: &FlightInfo) -> Result<bool> {
 /// reads any, so it must never wait for a turn to scan.
 pub(super) async fn start(caller: Arc<Caller>, sealed: &[u8]) -> Result<Download> {
     let gateway = Arc::clone(&caller.gateway);
-    let Ticket {
-        query_id,
-        is_light,
-        source,
-    } = gateway.auth.sealer().open(sealed, caller.user())?;
+    let Ticket { query_id, is_light, source } =
+        gateway.auth.sealer().open(sealed, caller.user())?;
     let source = source.ok_or_else(|| Error::Invalid("the ticket is of an unknown kind".into()))?;
 
     // A batch is made only when the socket wants one, so a stalled endpoint holds no queue.
@@ -92,11 +79,7 @@ pub(super) async fn start(caller: Arc<Caller>, sealed: &[u8]) -> Result<Download
             outcome = produce(&caller, source, open, wanted) => outcome,
         }
     });
-    let Ok(Opening {
-        schema,
-        empty_batch,
-    }) = opened.await
-    else {
+    let Ok(Opening { schema, empty_batch }) = opened.await else {
         return Err(producer.await?.err().unwrap_or(Error::Cancelled));
     };
 
@@ -120,10 +103,7 @@ pub(super) async fn start(caller: Arc<Caller>, sealed: &[u8]) -> Result<Download
         // Only the producer's own word ends a stream well: a panic must not pass for the end.
         (&mut producer).await??;
     });
-    Ok(messages
-        .map_ok(|chunks| stream::iter(chunks).map(Ok))
-        .try_flatten()
-        .boxed())
+    Ok(messages.map_ok(|chunks| stream::iter(chunks).map(Ok)).try_flatten().boxed())
 }
 
 struct Opening {
@@ -139,18 +119,14 @@ async fn produce(
 ) -> Result<()> {
     let (schema, mut batches) = read(caller, source).await?;
     let mut framer = Framer::try_new(schema)?;
-    let opening = Opening {
-        schema: framer.schema(),
-        empty_batch: framer.empty_batch()?,
-    };
+    let opening = Opening { schema: framer.schema(), empty_batch: framer.empty_batch()? };
     open.send(opening).map_err(|_| Error::Cancelled)?;
     loop {
         let give = wanted.recv().await.ok_or(Error::Cancelled)?;
         let Some(batch) = batches.try_next().await? else {
             return Ok(());
         };
-        give.send(framer.batch(&batch)?)
-            .map_err(|_| Error::Cancelled)?;
+        give.send(framer.batch(&batch)?).map_err(|_| Error::Cancelled)?;
     }
 }
 
@@ -169,23 +145,16 @@ async fn read(caller: &Caller, source: Source) -> Result<(SchemaRef, Batches)> {
             };
             let session = sessions::decode(&ticket.session)?;
             // Made whole first, since ADBC looks only at a listing's first batch, even an empty one.
-            let batches = listing
-                .run(&caller.gateway, &session, ticket.hidden_columns)
-                .await?;
+            let batches = listing.run(&caller.gateway, &session, ticket.hidden_columns).await?;
             return Ok((listing.schema(), ready(batches)));
         }
         Source::TableScan(scan) => {
             let mut session: Session = sessions::decode(&scan.session)?;
             session.reset("split_number")?;
-            match engine
-                .submit(&session, &select_all(&scan.path)?, None)
-                .await?
-            {
+            match engine.submit(&session, &select_all(&scan.path)?, None).await? {
                 Outcome::Query(mut query) if query.parts.len() == 1 => query.parts.remove(0).into(),
                 _ => {
-                    return Err(Error::Invalid(
-                        "the table cannot be read as one stream".into(),
-                    ));
+                    return Err(Error::Invalid("the table cannot be read as one stream".into()));
                 }
             }
         }

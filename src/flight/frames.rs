@@ -48,11 +48,7 @@ impl Framer {
         let unexpected = |what: &str| ArrowError::IpcError(what.to_owned());
         // The client reads the buffers by the schema that it was sent, whatever they hold.
         let types = |schema: &SchemaRef| -> Vec<_> {
-            schema
-                .fields()
-                .iter()
-                .map(|field| field.data_type().clone())
-                .collect()
+            schema.fields().iter().map(|field| field.data_type().clone()).collect()
         };
         if batch.schema_ref() != &self.schema && types(batch.schema_ref()) != types(&self.schema) {
             return Err(unexpected("a batch differs from the result's schema"));
@@ -68,9 +64,7 @@ impl Framer {
             header.extend_from_slice(&buffers.next().ok_or_else(|| unexpected("no IPC header"))?);
         }
         let (header, body) = (&header[IPC_PREFIX_BYTES..], buffers.collect::<Vec<_>>());
-        let declared = root_as_message(header)
-            .ok()
-            .and_then(|it| it.bodyLength().try_into().ok());
+        let declared = root_as_message(header).ok().and_then(|it| it.bodyLength().try_into().ok());
         if declared != Some(length(&body)) || length(&body) > i32::MAX as usize - header.len() {
             return Err(unexpected("a batch does not fit in one message"));
         }
@@ -97,11 +91,7 @@ fn frame(header: &[u8], body: Vec<Bytes>) -> Chunks {
     }
 
     let is_small = |buffer: &Bytes| buffer.len() < MIN_CHUNK_BYTES;
-    let copied: usize = body
-        .iter()
-        .filter(|buffer| is_small(buffer))
-        .map(Bytes::len)
-        .sum();
+    let copied: usize = body.iter().filter(|buffer| is_small(buffer)).map(Bytes::len).sum();
     let mut pending = BytesMut::with_capacity(5 + body_start(header_bytes) + copied);
     pending.put_u8(0); // not compressed
     pending.put_u32((body_start(header_bytes) + body_bytes) as u32);
@@ -153,45 +143,26 @@ mod tests {
 
     fn decode(chunks: Chunks) -> FlightData {
         let mut message = Bytes::from(chunks.concat());
-        assert_eq!(
-            (message.get_u8(), message.get_u32() as usize),
-            (0, message.len())
-        );
+        assert_eq!((message.get_u8(), message.get_u32() as usize), (0, message.len()));
         let data = FlightData::decode(message.clone()).unwrap();
-        assert_eq!(
-            (message.len() - data.data_body.len()) % 8,
-            0,
-            "the body is not aligned"
-        );
+        assert_eq!((message.len() - data.data_body.len()) % 8, 0, "the body is not aligned");
         data
     }
 
     #[test]
     fn the_stock_decoder_reads_batches_of_any_size() {
-        let batches = [
-            batch(0),
-            batch(1),
-            batch(100),
-            batch(20_000),
-            batch(20_000).slice(7, 15_001),
-        ];
+        let batches =
+            [batch(0), batch(1), batch(100), batch(20_000), batch(20_000).slice(7, 15_001)];
         let mut framer = Framer::try_new(batches[0].schema()).unwrap();
         let mut messages = vec![decode(framer.schema())];
-        messages.extend(
-            batches
-                .iter()
-                .map(|batch| decode(framer.batch(batch).unwrap())),
-        );
+        messages.extend(batches.iter().map(|batch| decode(framer.batch(batch).unwrap())));
         assert_eq!(flight_data_to_batches(&messages).unwrap(), batches);
     }
 
     #[test]
     fn large_buffers_are_not_copied() {
         let batch = batch(20_000);
-        let chunks = Framer::try_new(batch.schema())
-            .unwrap()
-            .batch(&batch)
-            .unwrap();
+        let chunks = Framer::try_new(batch.schema()).unwrap().batch(&batch).unwrap();
         let values = batch.column(0).to_data().buffers()[0].as_ptr();
         assert!(chunks.iter().any(|chunk| chunk.as_ptr() == values));
     }
@@ -199,10 +170,6 @@ mod tests {
     #[test]
     fn a_batch_of_other_types_is_refused() {
         let mut framer = Framer::try_new(batch(1).schema()).unwrap();
-        assert!(
-            framer
-                .batch(&batch(1).project(&[1, 0, 2]).unwrap())
-                .is_err()
-        );
+        assert!(framer.batch(&batch(1).project(&[1, 0, 2]).unwrap()).is_err());
     }
 }

@@ -24,10 +24,7 @@ pub(crate) struct Lanes {
 
 impl Lanes {
     pub(crate) fn start() -> io::Result<Self> {
-        Ok(Self {
-            quick: Lane::start("quick")?,
-            heavy: Lane::start("heavy")?,
-        })
+        Ok(Self { quick: Lane::start("quick")?, heavy: Lane::start("heavy")? })
     }
 
     pub(super) fn choose(&self, is_light: bool) -> &Lane {
@@ -44,15 +41,9 @@ pub(crate) struct Lane {
 impl Lane {
     pub(crate) fn start(name: &str) -> io::Result<Self> {
         let mut builder = Builder::new_multi_thread();
-        let runtime = builder
-            .thread_name(name)
-            .thread_stack_size(STACK_BYTES)
-            .enable_all()
-            .build()?;
-        Ok(Self {
-            handle: runtime.handle().clone(),
-            runtime: Some(runtime),
-        })
+        let runtime =
+            builder.thread_name(name).thread_stack_size(STACK_BYTES).enable_all().build()?;
+        Ok(Self { handle: runtime.handle().clone(), runtime: Some(runtime) })
     }
 
     /// Starts work that stops when its handle is dropped, as it is when a client goes away.

@@ -47,18 +47,11 @@ impl Listing {
         session: &Session,
         hidden_columns: bool,
     ) -> Result<Vec<RecordBatch>> {
-        let walk = Walk {
-            engine: &gateway.engine,
-            session,
-        };
+        let walk = Walk { engine: &gateway.engine, session };
         let batch = match self {
             Self::Catalogs => {
                 let mut builder = GetCatalogsBuilder::new();
-                gateway
-                    .engine
-                    .catalogs(session)
-                    .into_iter()
-                    .for_each(|name| builder.append(name));
+                gateway.engine.catalogs(session).into_iter().for_each(|name| builder.append(name));
                 builder.build()?
             }
             Self::Schemas(command) => {
@@ -72,9 +65,7 @@ impl Listing {
             Self::Tables(command) => return tables::list(walk, command, hidden_columns).await,
             Self::TableTypes => {
                 let mut builder = GetTableTypesBuilder::new();
-                tables::TYPES
-                    .into_iter()
-                    .for_each(|name| builder.append(name));
+                tables::TYPES.into_iter().for_each(|name| builder.append(name));
                 builder.build()?
             }
             Self::SqlInfo(ids) => sql_info::list(ids, gateway.allows_writes)?,
@@ -93,9 +84,7 @@ pub(super) async fn find_tables(
     pattern: Option<&str>,
 ) -> Result<Vec<[String; 3]>> {
     let walk = Walk { engine, session };
-    let tables = walk
-        .tables(walk.schemas(None, None).await?, pattern)
-        .await?;
+    let tables = walk.tables(walk.schemas(None, None).await?, pattern).await?;
     Ok(tables.into_iter().map(|table| table.path).collect())
 }
 

@@ -37,37 +37,17 @@ struct Call {
 impl Metrics {
     pub(super) fn register(&self, registry: &mut Registry) {
         let registry = registry.sub_registry_with_prefix("aeroflight_flight");
-        registry.register(
-            "calls",
-            "Calls, by the status they began with",
-            self.calls.clone(),
-        );
-        registry.register(
-            "open_streams",
-            "Results being sent",
-            self.open_streams.clone(),
-        );
-        registry.register(
-            "sent_bytes",
-            "Bytes of results sent",
-            self.sent_bytes.clone(),
-        );
+        registry.register("calls", "Calls, by the status they began with", self.calls.clone());
+        registry.register("open_streams", "Results being sent", self.open_streams.clone());
+        registry.register("sent_bytes", "Bytes of results sent", self.sent_bytes.clone());
         registry.register("sessions", "Sessions held in memory", self.sessions.clone());
     }
 
     pub(super) fn count_call(&self, path: &str, code: Code) {
         // A client chooses the path, and must not be able to make labels without end.
         let name = path.rsplit('/').next();
-        let method = METHODS
-            .into_iter()
-            .find(|&known| Some(known) == name)
-            .unwrap_or("other");
-        self.calls
-            .get_or_create(&Call {
-                method,
-                code: format!("{code:?}"),
-            })
-            .inc();
+        let method = METHODS.into_iter().find(|&known| Some(known) == name).unwrap_or("other");
+        self.calls.get_or_create(&Call { method, code: format!("{code:?}") }).inc();
     }
 
     /// Counts a stream as open until the guard is dropped.

@@ -25,12 +25,7 @@ pub(super) struct Service;
 
 fn split<T>(request: Request<T>) -> (Arc<Caller>, T) {
     let (_, mut extensions, message) = request.into_parts();
-    (
-        extensions
-            .remove()
-            .expect("the transport identifies every caller"),
-        message,
-    )
+    (extensions.remove().expect("the transport identifies every caller"), message)
 }
 
 fn reply_with<T: Send + 'static>(items: Vec<T>) -> Reply<Replies<T>> {
@@ -42,12 +37,7 @@ async fn planning<T: Send + 'static, F: Future<Output = Result<T>> + Send + 'sta
     caller: Arc<Caller>,
     work: impl FnOnce(Arc<Caller>) -> F,
 ) -> Result<T> {
-    caller
-        .gateway
-        .lanes
-        .quick
-        .run(work(Arc::clone(&caller)))
-        .await
+    caller.gateway.lanes.quick.run(work(Arc::clone(&caller))).await
 }
 
 #[tonic::async_trait]
@@ -66,10 +56,7 @@ impl FlightService for Service {
         request: Request<Streaming<HandshakeRequest>>,
     ) -> Reply<Self::HandshakeStream> {
         let payload = split(request).0.grant_token().into();
-        reply_with(vec![HandshakeResponse {
-            protocol_version: 0,
-            payload,
-        }])
+        reply_with(vec![HandshakeResponse { protocol_version: 0, payload }])
     }
 
     async fn list_flights(&self, request: Request<Criteria>) -> Reply<Self::ListFlightsStream> {
@@ -85,9 +72,7 @@ impl FlightService for Service {
 
     async fn get_flight_info(&self, request: Request<FlightDescriptor>) -> Reply<FlightInfo> {
         let (caller, descriptor) = split(request);
-        Ok(Response::new(
-            statements::flight_info(caller, descriptor).await?,
-        ))
+        Ok(Response::new(statements::flight_info(caller, descriptor).await?))
     }
 
     /// A query runs as it is read, so the first answer is complete.
@@ -105,9 +90,7 @@ impl FlightService for Service {
         let schema = planning(caller, |caller| async move {
             statements::schema_bytes(&*statements::schema(&caller, &descriptor).await?)
         });
-        Ok(Response::new(SchemaResult {
-            schema: schema.await?,
-        }))
+        Ok(Response::new(SchemaResult { schema: schema.await? }))
     }
 
     async fn do_get(&self, request: Request<Ticket>) -> Reply<Self::DoGetStream> {
@@ -120,9 +103,7 @@ impl FlightService for Service {
 
     async fn do_put(&self, request: Request<Streaming<FlightData>>) -> Reply<Self::DoPutStream> {
         let (caller, messages) = split(request);
-        reply_with(vec![PutResult {
-            app_metadata: upload::put(caller, messages).await?.into(),
-        }])
+        reply_with(vec![PutResult { app_metadata: upload::put(caller, messages).await?.into() }])
     }
 
     async fn do_exchange(
@@ -134,10 +115,8 @@ impl FlightService for Service {
 
     async fn do_action(&self, request: Request<Action>) -> Reply<Self::DoActionStream> {
         let (caller, action) = split(request);
-        let body = planning(caller, |caller| async move {
-            actions::run(&caller, action).await
-        })
-        .await?;
+        let body =
+            planning(caller, |caller| async move { actions::run(&caller, action).await }).await?;
         reply_with(body.map(arrow_flight::Result::new).into_iter().collect())
     }
 

@@ -55,9 +55,7 @@ impl State {
 }
 
 pub(super) fn encode(value: &impl Serialize) -> Bytes {
-    serde_json::to_vec(value)
-        .expect("a session is plain data")
-        .into()
+    serde_json::to_vec(value).expect("a session is plain data").into()
 }
 
 pub(super) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Lost> {
@@ -96,10 +94,7 @@ struct Entry {
 
 impl Sessions {
     pub(super) fn new(timeout: Duration) -> Self {
-        Self {
-            timeout,
-            store: Mutex::default(),
-        }
+        Self { timeout, store: Mutex::default() }
     }
 
     /// The newer of what we keep and what the client carries. `None` if it has never changed.
@@ -132,11 +127,7 @@ impl Sessions {
         state: &State,
     ) -> SessionNote {
         let (key, state) = (key(user, note), encode(state));
-        let carried = if state.len() <= MAX_CARRIED_BYTES {
-            state.clone()
-        } else {
-            Bytes::new()
-        };
+        let carried = if state.len() <= MAX_CARRIED_BYTES { state.clone() } else { Bytes::new() };
         let mut store = self.store.lock();
         let revision = store.revision(&key).max(note.revision) + 1;
         store.state_bytes -= store.entries.remove(&key).map_or(0, |old| old.state.len());
@@ -145,19 +136,8 @@ impl Sessions {
             store.make_room();
         }
         store.state_bytes += state.len();
-        store.entries.insert(
-            key,
-            Entry {
-                revision,
-                state,
-                last_used: Instant::now(),
-            },
-        );
-        SessionNote {
-            id: note.id.clone(),
-            revision,
-            state: carried,
-        }
+        store.entries.insert(key, Entry { revision, state, last_used: Instant::now() });
+        SessionNote { id: note.id.clone(), revision, state: carried }
     }
 
     /// Drops the idle sessions, and returns how many are left.
@@ -170,18 +150,13 @@ impl Sessions {
 
 impl Store {
     fn revision(&self, key: &Key) -> u64 {
-        self.entries
-            .get(key)
-            .map_or_else(|| self.dropped.revision(key), |entry| entry.revision)
+        self.entries.get(key).map_or_else(|| self.dropped.revision(key), |entry| entry.revision)
     }
 
     /// Frees a quarter of each allowance at a time, so that the sorting is rare.
     fn make_room(&mut self) {
-        let mut uses: Vec<_> = self
-            .entries
-            .values()
-            .map(|it| (it.last_used, it.state.len()))
-            .collect();
+        let mut uses: Vec<_> =
+            self.entries.values().map(|it| (it.last_used, it.state.len())).collect();
         uses.sort_unstable();
         let mut bytes = 0;
         let newest_to_go = uses.iter().rev().enumerate().find(|(count, (_, size))| {
@@ -219,11 +194,7 @@ impl Markers {
 
     fn revision(&self, key: &Key) -> u64 {
         let hash = self.hasher.hash_one(key);
-        self.newer
-            .get(&hash)
-            .or_else(|| self.older.get(&hash))
-            .copied()
-            .unwrap_or(0)
+        self.newer.get(&hash).or_else(|| self.older.get(&hash)).copied().unwrap_or(0)
     }
 }
 
@@ -239,18 +210,12 @@ mod tests {
     const HOUR: Duration = Duration::from_secs(3600);
 
     fn note(id: usize) -> SessionNote {
-        SessionNote {
-            id: id.to_string().into(),
-            ..SessionNote::default()
-        }
+        SessionNote { id: id.to_string().into(), ..SessionNote::default() }
     }
 
     /// A state of a little over `bytes`.
     fn state(bytes: usize) -> State {
-        State {
-            session: Session::for_user(Some("x".repeat(bytes))),
-            headers: Headers::new(),
-        }
+        State { session: Session::for_user(Some("x".repeat(bytes))), headers: Headers::new() }
     }
 
     #[test]
@@ -282,10 +247,7 @@ mod tests {
         let sessions = Sessions::new(HOUR);
         let stale = sessions.keep(None, &note(0), &state(1));
         sessions.keep(None, &stale, &state(2));
-        assert_eq!(
-            sessions.find(None, &stale).unwrap().unwrap().session,
-            state(2).session
-        );
+        assert_eq!(sessions.find(None, &stale).unwrap().unwrap().session, state(2).session);
         assert!(sessions.find(Some("another"), &note(0)).unwrap().is_none());
     }
 }

@@ -30,9 +30,8 @@ pub(super) const HANDLE_LIFETIME: Duration = Duration::from_secs(21 * 86_400);
 const MAX_HANDLE_BYTES: usize = 15 << 20;
 /// A larger command is not repeated in its FlightInfo, whose tickets hold it already.
 const MAX_ECHOED_BYTES: usize = 64 << 10;
-const WRITING_VERBS: [&str; 7] = [
-    "INSERT", "UPDATE", "DELETE", "MERGE", "CREATE", "ANALYZE", "EXECUTE",
-];
+const WRITING_VERBS: [&str; 7] =
+    ["INSERT", "UPDATE", "DELETE", "MERGE", "CREATE", "ANALYZE", "EXECUTE"];
 const HIDDEN_COLUMNS_HEADER: &str = "aeroflight-hidden-columns";
 
 static ROW_COUNT_SCHEMA: LazyLock<SchemaRef> = LazyLock::new(|| {
@@ -43,10 +42,7 @@ static ROW_COUNT_SCHEMA: LazyLock<SchemaRef> = LazyLock::new(|| {
 
 pub(super) fn row_count(rows: u64) -> Result<RecordBatch> {
     let column = Arc::new(Int64Array::from(vec![rows.cast_signed()]));
-    Ok(RecordBatch::try_new(
-        Arc::clone(&ROW_COUNT_SCHEMA),
-        vec![column],
-    )?)
+    Ok(RecordBatch::try_new(Arc::clone(&ROW_COUNT_SCHEMA), vec![column])?)
 }
 
 pub(super) fn schema_bytes(schema: &Schema) -> Result<Bytes> {
@@ -66,15 +62,8 @@ pub(super) struct Statement {
 impl Statement {
     pub(super) fn from_text(caller: &Caller, sql: String) -> Result<Self> {
         let verb = sql.split_whitespace().next().unwrap_or_default();
-        let is_update = WRITING_VERBS
-            .iter()
-            .any(|known| known.eq_ignore_ascii_case(verb));
-        Ok(Self {
-            sql,
-            session: caller.session()?,
-            parameters: None,
-            is_update,
-        })
+        let is_update = WRITING_VERBS.iter().any(|known| known.eq_ignore_ascii_case(verb));
+        Ok(Self { sql, session: caller.session()?, parameters: None, is_update })
     }
 
     /// Uses up any parameters that wait for this handle.
@@ -88,33 +77,18 @@ impl Statement {
     }
 
     fn from_prepared(caller: &Caller, prepared: PreparedStatement) -> Result<Self> {
-        let PreparedStatement {
-            sql,
-            session,
-            is_update,
-            parameters,
-            id: _,
-        } = prepared;
+        let PreparedStatement { sql, session, is_update, parameters, id: _ } = prepared;
         let session = caller.session_or(Some(sessions::decode(&session)?))?;
         let parameters = match parameters.is_empty() {
             true => None,
-            false => StreamReader::try_new(&parameters[..], None)?
-                .next()
-                .transpose()?,
+            false => StreamReader::try_new(&parameters[..], None)?.next().transpose()?,
         };
-        Ok(Self {
-            sql,
-            session,
-            parameters,
-            is_update,
-        })
+        Ok(Self { sql, session, parameters, is_update })
     }
 
     async fn submit(&self, caller: &Caller) -> Result<Outcome> {
         let engine = &caller.gateway.engine;
-        let outcome = engine
-            .submit(&self.session, &self.sql, self.parameters.as_ref())
-            .await?;
+        let outcome = engine.submit(&self.session, &self.sql, self.parameters.as_ref()).await?;
         if let Outcome::Session(session) = &outcome {
             caller.keep(session.clone())?;
         }
@@ -142,10 +116,7 @@ impl Statement {
             Outcome::Rows(rows) => rows,
             Outcome::Session(_) => 0,
             Outcome::Query(query) => {
-                let sources = query
-                    .parts
-                    .into_iter()
-                    .map(|part| Source::Part(part.into()));
+                let sources = query.parts.into_iter().map(|part| Source::Part(part.into()));
                 let info = result(caller, &query.schema, query.is_light, sources)?;
                 return Ok(info.with_ordered(query.ordered));
             }
@@ -180,15 +151,9 @@ pub(super) async fn flight_info(
         Command::Ingest(_) => return Err(ingest_is_an_upload()),
     };
     let lane = gateway.lanes.choose(!statement.is_update);
-    let info = lane
-        .run(async move { statement.query(&caller).await })
-        .await?;
+    let info = lane.run(async move { statement.query(&caller).await }).await?;
     let is_small = descriptor.cmd.len() <= MAX_ECHOED_BYTES;
-    Ok(info.with_descriptor(if is_small {
-        descriptor
-    } else {
-        FlightDescriptor::new_cmd("")
-    }))
+    Ok(info.with_descriptor(if is_small { descriptor } else { FlightDescriptor::new_cmd("") }))
 }
 
 /// The schema that GetFlightInfo would give, without running anything.
@@ -201,16 +166,8 @@ pub(super) async fn schema(caller: &Caller, descriptor: &FlightDescriptor) -> Re
         Command::Listing(listing) => return Ok(listing.schema()),
         Command::Ingest(_) => return Err(ingest_is_an_upload()),
     };
-    let description = caller
-        .gateway
-        .engine
-        .describe(&statement.session, &statement.sql)
-        .await?;
-    Ok(if description.is_update {
-        Arc::clone(&ROW_COUNT_SCHEMA)
-    } else {
-        description.schema
-    })
+    let description = caller.gateway.engine.describe(&statement.session, &statement.sql).await?;
+    Ok(if description.is_update { Arc::clone(&ROW_COUNT_SCHEMA) } else { description.schema })
 }
 
 fn ingest_is_an_upload() -> Error {
@@ -226,10 +183,7 @@ pub(super) async fn table_flights(
     let tables = listing::find_tables(&caller.gateway.engine, &session, pattern).await?;
     let session = sessions::encode(&session.without_prepared());
     let flight = |path: [String; 3]| {
-        let scan = ticket::TableScan {
-            path: path.to_vec(),
-            session: session.clone(),
-        };
+        let scan = ticket::TableScan { path: path.to_vec(), session: session.clone() };
         FlightInfo::new()
             .with_descriptor(FlightDescriptor::new_path(path.into()))
             .with_endpoints(endpoints(caller, false, [Source::TableScan(scan)]))
@@ -256,21 +210,10 @@ fn endpoints(
 ) -> Vec<FlightEndpoint> {
     let query_id = super::random_id();
     let expires_at = SystemTime::now() + caller.gateway.settings.ticket_lifetime;
-    let seconds = expires_at
-        .duration_since(UNIX_EPOCH)
-        .unwrap_or_default()
-        .as_secs();
+    let seconds = expires_at.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
     let endpoint = |source| {
-        let ticket = Ticket {
-            query_id: query_id.clone(),
-            is_light,
-            source: Some(source),
-        };
-        let sealed = caller
-            .gateway
-            .auth
-            .sealer()
-            .seal(&ticket, caller.user(), Some(expires_at));
+        let ticket = Ticket { query_id: query_id.clone(), is_light, source: Some(source) };
+        let sealed = caller.gateway.auth.sealer().seal(&ticket, caller.user(), Some(expires_at));
         let mut endpoint = FlightEndpoint::new().with_ticket(arrow_flight::Ticket::new(sealed));
         endpoint.expiration_time.get_or_insert_default().seconds = seconds.cast_signed();
         endpoint
@@ -314,10 +257,7 @@ pub(super) fn bind(
         statement.parameters = writer.into_inner()?.into();
     }
     let handle = handle(caller, &statement)?;
-    caller
-        .gateway
-        .bindings
-        .put(&statement.id, statement.parameters);
+    caller.gateway.bindings.put(&statement.id, statement.parameters);
     Ok(handle)
 }
 
@@ -334,9 +274,5 @@ fn handle(caller: &Caller, statement: &PreparedStatement) -> Result<Bytes> {
         )));
     }
     let expires_at = SystemTime::now() + HANDLE_LIFETIME;
-    Ok(caller
-        .gateway
-        .auth
-        .sealer()
-        .seal(statement, caller.user(), Some(expires_at)))
+    Ok(caller.gateway.auth.sealer().seal(statement, caller.user(), Some(expires_at)))
 }

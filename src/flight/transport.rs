@@ -40,10 +40,7 @@ pub(crate) struct Peer {
 
 impl Peer {
     pub(crate) fn new(address: IpAddr) -> Self {
-        Self {
-            id: super::random_id(),
-            address,
-        }
+        Self { id: super::random_id(), address }
     }
 }
 
@@ -63,16 +60,11 @@ impl Transport {
 
     async fn identify(&self, request: &http::request::Parts) -> Result<Caller> {
         let tls = request.extensions.get::<TlsConnectInfo<Peer>>();
-        let peer = tls
-            .map(TlsConnectInfo::get_ref)
-            .or_else(|| request.extensions.get());
+        let peer = tls.map(TlsConnectInfo::get_ref).or_else(|| request.extensions.get());
         let peer = peer.expect("the listener names every connection");
         let certificates = tls.and_then(TlsConnectInfo::peer_certs);
         let credentials = Credentials {
-            authorization: request
-                .headers
-                .get(AUTHORIZATION)
-                .map(|value| value.as_bytes()),
+            authorization: request.headers.get(AUTHORIZATION).map(|value| value.as_bytes()),
             certificate: certificates.as_ref().and_then(|chain| chain.first()),
             address: peer.address,
         };
@@ -90,14 +82,7 @@ impl Transport {
         let caller = Arc::new(self.identify(&parts).await?);
         parts.extensions.insert(Arc::clone(&caller));
         let (lengths, share) = (MessageLengths::default(), self.gateway.uploads.share());
-        let request = Request::from_parts(
-            parts,
-            RequestBody {
-                body,
-                lengths,
-                share,
-            },
-        );
+        let request = Request::from_parts(parts, RequestBody { body, lengths, share });
         let Ok(mut response) = tower::Service::call(&mut self.rpcs, request).await;
         response.headers_mut().extend(caller.take_reply_headers());
         if let Some(FramedReply(download)) = response.extensions_mut().remove() {
@@ -195,10 +180,6 @@ impl http_body::Body for FramedBody {
         };
         self.0 = None;
         let mut trailers = HeaderMap::new();
-        Poll::Ready(Some(
-            status
-                .add_header(&mut trailers)
-                .map(|()| Frame::trailers(trailers)),
-        ))
+        Poll::Ready(Some(status.add_header(&mut trailers).map(|()| Frame::trailers(trailers))))
     }
 }

@@ -52,28 +52,21 @@ pub(super) async fn put(caller: Arc<Caller>, mut upload: Streaming<FlightData>) 
             let bind = async move {
                 let values = parameters(messages, &mut share).await?;
                 let handle = statements::bind(&caller, &handle, values)?;
-                let result = DoPutPreparedStatementResult {
-                    prepared_statement_handle: Some(handle),
-                };
+                let result =
+                    DoPutPreparedStatementResult { prepared_statement_handle: Some(handle) };
                 Ok(result.encode_to_vec())
             };
             gateway.lanes.quick.run(bind).await
         }
         Command::Update(sql) => {
             let statement = Statement::from_text(&caller, sql)?;
-            gateway
-                .lanes
-                .heavy
-                .run(async move { statement.update(&caller).await })
-                .await
-                .map(count)
+            gateway.lanes.heavy.run(async move { statement.update(&caller).await }).await.map(count)
         }
         Command::PreparedUpdate(handle) => {
             let mut statement = Statement::from_handle(&caller, &handle)?;
             let update = async move {
-                statement.parameters = parameters(messages, &mut share)
-                    .await?
-                    .or(statement.parameters);
+                statement.parameters =
+                    parameters(messages, &mut share).await?.or(statement.parameters);
                 statement.update(&caller).await
             };
             gateway.lanes.heavy.run(update).await.map(count)
@@ -84,12 +77,7 @@ pub(super) async fn put(caller: Arc<Caller>, mut upload: Streaming<FlightData>) 
                 let no_schema = || Error::Invalid("the upload has no schema".into());
                 let (schema, batches) = decode(messages).await?.ok_or_else(no_schema)?;
                 let batches = Box::pin(RecordBatchStreamAdapter::new(schema, batches.err_into()));
-                Ok(caller
-                    .gateway
-                    .engine
-                    .ingest(&session, ingest, batches)
-                    .await?
-                    .cast_signed())
+                Ok(caller.gateway.engine.ingest(&session, ingest, batches).await?.cast_signed())
             };
             gateway.lanes.heavy.run(load).await.map(count)
         }
@@ -152,10 +140,7 @@ fn without_unions(batch: RecordBatch) -> Result<RecordBatch, ArrowError> {
     let mut columns = Vec::new();
     for (field, column) in std::iter::zip(batch.schema_ref().fields(), batch.columns()) {
         columns.push(match sole_member(column).transpose()? {
-            Some(member) => (
-                Field::new(field.name(), member.data_type().clone(), true),
-                member,
-            ),
+            Some(member) => (Field::new(field.name(), member.data_type().clone(), true), member),
             None => (Field::clone(field), Arc::clone(column)),
         });
     }
@@ -207,11 +192,7 @@ fn check_sizes(message: &FlightData) -> Result<(), UploadError> {
         return Ok(());
     };
 
-    let lengths = batch
-        .nodes()
-        .into_iter()
-        .flatten()
-        .map(|node| node.length());
+    let lengths = batch.nodes().into_iter().flatten().map(|node| node.length());
     // A column of NULLs takes no bytes, however long it is.
     let values = lengths
         .map(i64::cast_unsigned)
@@ -221,19 +202,13 @@ fn check_sizes(message: &FlightData) -> Result<(), UploadError> {
         let stored = buffer.length().cast_unsigned();
         // A compressed buffer starts with its true length, or with -1 if it was left as it is.
         let declared = batch.compression().filter(|_| stored > 0).and_then(|_| {
-            let start = message
-                .data_body
-                .get(usize::try_from(buffer.offset()).ok()?..)?;
+            let start = message.data_body.get(usize::try_from(buffer.offset()).ok()?..)?;
             u64::try_from(i64::from_le_bytes(*start.first_chunk()?)).ok()
         });
         declared.unwrap_or(stored)
     };
-    let bytes = batch
-        .buffers()
-        .into_iter()
-        .flatten()
-        .map(decoded_size)
-        .fold(0, u64::saturating_add);
+    let bytes =
+        batch.buffers().into_iter().flatten().map(decoded_size).fold(0, u64::saturating_add);
     if values > MAX_MESSAGE_BYTES as u64 || bytes > MAX_DECODED_BYTES as u64 {
         return Err(too_large());
     }

@@ -27,11 +27,7 @@ pub(super) struct Connection {
 
 impl Connection {
     pub(super) fn new(socket: TcpStream, peer: Peer) -> Self {
-        Self {
-            socket: BufWriter::with_capacity(BUFFER_BYTES, socket),
-            peer,
-            expects_more: false,
-        }
+        Self { socket: BufWriter::with_capacity(BUFFER_BYTES, socket), peer, expects_more: false }
     }
 }
 

@@ -34,8 +34,6 @@ pub(super) fn connections(listener: TcpListener) -> impl Stream<Item = io::Resul
 
 fn tune(socket: &TcpStream) -> io::Result<()> {
     socket.set_nodelay(true)?;
-    let probes = TcpKeepalive::new()
-        .with_time(PROBE_AFTER)
-        .with_interval(PROBE_INTERVAL);
+    let probes = TcpKeepalive::new().with_time(PROBE_AFTER).with_interval(PROBE_INTERVAL);
     SockRef::from(socket).set_tcp_keepalive(&probes)
 }

@@ -34,24 +34,14 @@ impl Monitor {
         gateway.engine.register_metrics(&mut registry);
         gateway.register_metrics(&mut registry);
         registry.register_collector(Box::new(Process));
-        Self {
-            gateway,
-            draining,
-            registry,
-        }
+        Self { gateway, draining, registry }
     }
 
     pub(super) fn routes(self: Arc<Self>) -> Router {
         Router::new()
             .route("/livez", get(async || "alive\n"))
-            .route(
-                "/readyz",
-                get(async |State(monitor): State<Arc<Self>>| monitor.readiness()),
-            )
-            .route(
-                "/metrics",
-                get(async |State(monitor): State<Arc<Self>>| monitor.metrics()),
-            )
+            .route("/readyz", get(async |State(monitor): State<Arc<Self>>| monitor.readiness()))
+            .route("/metrics", get(async |State(monitor): State<Arc<Self>>| monitor.metrics()))
             .fallback(async || (StatusCode::NOT_FOUND, "try /livez, /readyz or /metrics\n"))
             .with_state(self)
     }
@@ -61,18 +51,13 @@ impl Monitor {
         let mut reported = None;
         while !self.draining.is_cancelled() {
             if reported.is_some() {
-                self.draining
-                    .run_until_cancelled(tokio::time::sleep(TICK))
-                    .await;
+                self.draining.run_until_cancelled(tokio::time::sleep(TICK)).await;
             }
             self.gateway.sweep();
             let is_ready = self.readiness().0.is_success();
             if reported.replace(is_ready) != Some(is_ready) {
-                let status = if is_ready {
-                    ServingStatus::Serving
-                } else {
-                    ServingStatus::NotServing
-                };
+                let status =
+                    if is_ready { ServingStatus::Serving } else { ServingStatus::NotServing };
                 for service in ["", Transport::NAME] {
                     health.set_service_status(service, status).await;
                 }
@@ -110,20 +95,10 @@ impl Collector for Process {
             let value = status.lines().find_map(|line| line.strip_prefix(field))?;
             Some(value.trim().strip_suffix(" kB")?.parse::<i64>().ok()? * 1024)
         };
-        let descriptors = std::fs::read_dir("/proc/self/fd")
-            .ok()
-            .map(|all| all.count() as i64);
+        let descriptors = std::fs::read_dir("/proc/self/fd").ok().map(|all| all.count() as i64);
         for (name, help, value) in [
-            (
-                "process_resident_memory_bytes",
-                "Memory in use.",
-                bytes("VmRSS:"),
-            ),
-            (
-                "process_peak_resident_memory_bytes",
-                "The most memory ever in use.",
-                bytes("VmHWM:"),
-            ),
+            ("process_resident_memory_bytes", "Memory in use.", bytes("VmRSS:")),
+            ("process_peak_resident_memory_bytes", "The most memory ever in use.", bytes("VmHWM:")),
             ("process_open_fds", "Open files and sockets.", descriptors),
         ] {
             let Some(gauge) = value.map(ConstGauge::new) else {

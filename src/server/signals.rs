@@ -14,11 +14,8 @@ pub(super) fn stop_requests() -> io::Result<BoxStream<'static, ()>> {
         let mut signal = signal::unix::signal(kind)?;
         io::Result::Ok(stream::poll_fn(move |context| signal.poll_recv(context)))
     };
-    Ok(stream::select(
-        requests(SignalKind::terminate())?,
-        requests(SignalKind::interrupt())?,
-    )
-    .boxed())
+    Ok(stream::select(requests(SignalKind::terminate())?, requests(SignalKind::interrupt())?)
+        .boxed())
 }
 
 #[cfg(windows)]

@@ -17,30 +17,15 @@ const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(30);
 #[group(id = "tls")]
 pub(crate) struct Settings {
     /// The gateway's certificate chain, in PEM
-    #[arg(
-        long,
-        env = "AEROFLIGHT_TLS_CERT",
-        value_name = "FILE",
-        requires = "tls_key"
-    )]
+    #[arg(long, env = "AEROFLIGHT_TLS_CERT", value_name = "FILE", requires = "tls_key")]
     tls_cert: Option<PathBuf>,
 
     /// Its private key, in PEM
-    #[arg(
-        long,
-        env = "AEROFLIGHT_TLS_KEY",
-        value_name = "FILE",
-        requires = "tls_cert"
-    )]
+    #[arg(long, env = "AEROFLIGHT_TLS_KEY", value_name = "FILE", requires = "tls_cert")]
     tls_key: Option<PathBuf>,
 
     /// Demand a client certificate that this authority has signed
-    #[arg(
-        long,
-        env = "AEROFLIGHT_TLS_CLIENT_CA",
-        value_name = "FILE",
-        requires = "tls_cert"
-    )]
+    #[arg(long, env = "AEROFLIGHT_TLS_CLIENT_CA", value_name = "FILE", requires = "tls_cert")]
     tls_client_ca: Option<PathBuf>,
 }
 
@@ -61,20 +46,12 @@ impl Settings {
             read_pem::<CertificateDer>(cert, "certificate")?,
             read_pem::<PrivateKeyDer>(key, "unencrypted private key")?,
         );
-        let mut config = ServerTlsConfig::new()
-            .identity(identity)
-            .timeout(HANDSHAKE_TIMEOUT);
+        let mut config = ServerTlsConfig::new().identity(identity).timeout(HANDSHAKE_TIMEOUT);
         if let Some(authority) = &self.tls_client_ca {
             let pem = read_pem::<CertificateDer>(authority, "certificate")?;
             config = config.client_ca_root(Certificate::from_pem(pem));
         }
-        let files = || {
-            format!(
-                "cannot serve TLS with {} and {}",
-                cert.display(),
-                key.display()
-            )
-        };
+        let files = || format!("cannot serve TLS with {} and {}", cert.display(), key.display());
         server.tls_config(config).with_context(files)
     }
 }

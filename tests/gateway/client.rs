@@ -36,16 +36,11 @@ pub(crate) fn command(message: &impl ProstMessageExt) -> FlightDescriptor {
 }
 
 pub(crate) fn statement(sql: &str) -> FlightDescriptor {
-    command(&CommandStatementQuery {
-        query: sql.to_owned(),
-        transaction_id: None,
-    })
+    command(&CommandStatementQuery { query: sql.to_owned(), transaction_id: None })
 }
 
 pub(crate) fn prepared(prepared_statement_handle: Bytes) -> FlightDescriptor {
-    command(&CommandPreparedStatementQuery {
-        prepared_statement_handle,
-    })
+    command(&CommandPreparedStatementQuery { prepared_statement_handle })
 }
 
 /// Every value as text.
@@ -54,17 +49,9 @@ pub(crate) fn rows(batches: &[RecordBatch]) -> Rows {
     let mut rows = Vec::new();
     for batch in batches {
         let formatter = |column| ArrayFormatter::try_new(column, &options).unwrap();
-        let columns: Vec<_> = batch
-            .columns()
-            .iter()
-            .map(|column| formatter(column.as_ref()))
-            .collect();
-        let row = |index| {
-            columns
-                .iter()
-                .map(|column| column.value(index).to_string())
-                .collect()
-        };
+        let columns: Vec<_> =
+            batch.columns().iter().map(|column| formatter(column.as_ref())).collect();
+        let row = |index| columns.iter().map(|column| column.value(index).to_string()).collect();
         rows.extend((0..batch.num_rows()).map(row));
     }
     rows
@@ -92,11 +79,7 @@ pub(crate) async fn messages(
         .with_schema(first.schema())
         .with_max_flight_data_size(usize::MAX);
     let encoder = encoder.with_flight_descriptor(Some(descriptor));
-    encoder
-        .build(stream::iter(batches.into_iter().map(Ok)))
-        .try_collect()
-        .await
-        .unwrap()
+    encoder.build(stream::iter(batches.into_iter().map(Ok))).try_collect().await.unwrap()
 }
 
 impl Client {
@@ -110,13 +93,9 @@ impl Client {
             None => Endpoint::from_shared(format!("http://{address}")).unwrap(),
         };
         // Like gRPC's own clients, this one holds back each stream but never the whole connection.
-        let endpoint = endpoint
-            .initial_stream_window_size(65_535)
-            .initial_connection_window_size(1 << 30);
-        Self {
-            channel: endpoint.connect_lazy(),
-            headers: MetadataMap::new(),
-        }
+        let endpoint =
+            endpoint.initial_stream_window_size(65_535).initial_connection_window_size(1 << 30);
+        Self { channel: endpoint.connect_lazy(), headers: MetadataMap::new() }
     }
 
     /// The same connection, with one more header on every call.
@@ -129,10 +108,7 @@ impl Client {
     pub(crate) fn with_password(&self, user: &str, password: &str) -> Self {
         self.with(
             "authorization",
-            &format!(
-                "Basic {}",
-                STANDARD_NO_PAD.encode(format!("{user}:{password}"))
-            ),
+            &format!("Basic {}", STANDARD_NO_PAD.encode(format!("{user}:{password}"))),
         )
     }
 
@@ -146,46 +122,21 @@ impl Client {
 
     /// The authorization header that a handshake answers with. No message is sent, nor any end.
     pub(crate) async fn handshake(&self) -> Result<String> {
-        let response = self
-            .rpc()
-            .handshake(self.request(stream::pending()))
-            .await?;
-        Ok(response
-            .metadata()
-            .get("authorization")
-            .unwrap()
-            .to_str()
-            .unwrap()
-            .to_owned())
+        let response = self.rpc().handshake(self.request(stream::pending())).await?;
+        Ok(response.metadata().get("authorization").unwrap().to_str().unwrap().to_owned())
     }
 
     pub(crate) async fn log_in(&self, user: &str, password: &str) -> Self {
-        self.with(
-            "authorization",
-            &self
-                .with_password(user, password)
-                .handshake()
-                .await
-                .unwrap(),
-        )
+        self.with("authorization", &self.with_password(user, password).handshake().await.unwrap())
     }
 
     pub(crate) async fn info(&self, descriptor: FlightDescriptor) -> Result<FlightInfo> {
-        Ok(self
-            .rpc()
-            .get_flight_info(self.request(descriptor))
-            .await?
-            .into_inner())
+        Ok(self.rpc().get_flight_info(self.request(descriptor)).await?.into_inner())
     }
 
     pub(crate) async fn open(&self, endpoint: &FlightEndpoint) -> Result<FlightRecordBatchStream> {
-        let messages = self
-            .rpc()
-            .do_get(self.request(endpoint.ticket.clone().unwrap()))
-            .await?;
-        Ok(FlightRecordBatchStream::new_from_flight_data(
-            messages.into_inner().err_into(),
-        ))
+        let messages = self.rpc().do_get(self.request(endpoint.ticket.clone().unwrap())).await?;
+        Ok(FlightRecordBatchStream::new_from_flight_data(messages.into_inner().err_into()))
     }
 
     /// Reads each endpoint in turn, and checks that it has the schema that was promised.
@@ -198,10 +149,7 @@ impl Client {
             while let Some(batch) = stream.try_next().await? {
                 batches.push(batch);
             }
-            assert_eq!(
-                **stream.schema().unwrap(),
-                info.clone().try_decode_schema().unwrap()
-            );
+            assert_eq!(**stream.schema().unwrap(), info.clone().try_decode_schema().unwrap());
         }
         Ok(batches)
     }
@@ -220,11 +168,8 @@ impl Client {
 
     /// The one value of a query that must succeed.
     pub(crate) async fn value(&self, sql: &str) -> String {
-        let values = self
-            .query(sql)
-            .await
-            .unwrap_or_else(|status| panic!("{sql}: {status}"))
-            .concat();
+        let values =
+            self.query(sql).await.unwrap_or_else(|status| panic!("{sql}: {status}")).concat();
         let [value] = values.try_into().unwrap();
         value
     }
@@ -234,11 +179,7 @@ impl Client {
         &self,
         messages: impl Stream<Item = FlightData> + Send + 'static,
     ) -> Result<Bytes> {
-        let results = self
-            .rpc()
-            .do_put(self.request(messages))
-            .await?
-            .into_inner();
+        let results = self.rpc().do_put(self.request(messages)).await?.into_inner();
         let [result] = results.try_collect::<Vec<_>>().await?.try_into().unwrap();
         Ok(result.app_metadata)
     }
@@ -249,18 +190,13 @@ impl Client {
         descriptor: FlightDescriptor,
         batches: Vec<RecordBatch>,
     ) -> Result<i64> {
-        let result = self
-            .upload(stream::iter(messages(descriptor, batches).await))
-            .await?;
+        let result = self.upload(stream::iter(messages(descriptor, batches).await)).await?;
         Ok(DoPutUpdateResult::decode(result).unwrap().record_count)
     }
 
     pub(crate) async fn update(&self, sql: &str) -> Result<i64> {
         self.put(
-            command(&CommandStatementUpdate {
-                query: sql.to_owned(),
-                transaction_id: None,
-            }),
+            command(&CommandStatementUpdate { query: sql.to_owned(), transaction_id: None }),
             Vec::new(),
         )
         .await
@@ -269,36 +205,21 @@ impl Client {
     /// The body of an action's result, which is empty if it has none.
     pub(crate) async fn action(&self, name: &str, body: &impl Message) -> Result<Bytes> {
         let action = Action::new(name, body.encode_to_vec());
-        let result = self
-            .rpc()
-            .do_action(self.request(action))
-            .await?
-            .into_inner()
-            .message()
-            .await?;
+        let result =
+            self.rpc().do_action(self.request(action)).await?.into_inner().message().await?;
         Ok(result.unwrap_or_default().body)
     }
 
     pub(crate) async fn prepare(&self, sql: &str) -> Result<ActionCreatePreparedStatementResult> {
-        let request = ActionCreatePreparedStatementRequest {
-            query: sql.to_owned(),
-            transaction_id: None,
-        };
-        let body = self
-            .action("CreatePreparedStatement", &request.as_any())
-            .await?;
+        let request =
+            ActionCreatePreparedStatementRequest { query: sql.to_owned(), transaction_id: None };
+        let body = self.action("CreatePreparedStatement", &request.as_any()).await?;
         Ok(Any::decode(body).unwrap().unpack().unwrap().unwrap())
     }
 
     pub(crate) async fn bind(&self, handle: Bytes, parameters: RecordBatch) -> Result<Bytes> {
-        let result = self
-            .upload(stream::iter(
-                messages(prepared(handle), vec![parameters]).await,
-            ))
-            .await?;
-        Ok(DoPutPreparedStatementResult::decode(result)
-            .unwrap()
-            .prepared_statement_handle
-            .unwrap())
+        let result =
+            self.upload(stream::iter(messages(prepared(handle), vec![parameters]).await)).await?;
+        Ok(DoPutPreparedStatementResult::decode(result).unwrap().prepared_statement_handle.unwrap())
     }
 }

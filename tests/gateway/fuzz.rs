@@ -36,10 +36,7 @@ fn damage(bytes: &[u8], random: &mut StdRng) -> Bytes {
 #[track_caller]
 fn assert_handled<T>(outcome: Result<T>, input: &[u8]) {
     if let Err(status) = outcome {
-        let is_ours = matches!(
-            status.code(),
-            Code::Internal | Code::Unknown | Code::Unavailable
-        );
+        let is_ours = matches!(status.code(), Code::Internal | Code::Unknown | Code::Unavailable);
         assert!(!is_ours, "{status:?} for {}", input.escape_ascii());
     }
 }
@@ -59,56 +56,28 @@ async fn damaged_tickets_commands_and_actions() {
             catalog: Some("aerospike".into()),
             ..tables(r"fuzze_\%%", false)
         }),
-        command(&CommandGetSqlInfo {
-            info: (0..40).collect(),
-        }),
-        command(&CommandGetPrimaryKeys {
-            table: "fuzzed".into(),
-            ..Default::default()
-        }),
+        command(&CommandGetSqlInfo { info: (0..40).collect() }),
+        command(&CommandGetPrimaryKeys { table: "fuzzed".into(), ..Default::default() }),
     ];
-    let prepare = ActionCreatePreparedStatementRequest {
-        query: sql.into(),
-        transaction_id: None,
-    };
+    let prepare = ActionCreatePreparedStatementRequest { query: sql.into(), transaction_id: None };
     let actions = [
         ("CreatePreparedStatement", prepare.as_any().encode_to_vec()),
-        (
-            "CancelFlightInfo",
-            CancelFlightInfoRequest::new(info.clone()).encode_to_vec(),
-        ),
-        (
-            "SetSessionOptions",
-            b"\x0a\x10\x0a\x06schema\x12\x06\x0a\x04test".to_vec(),
-        ),
+        ("CancelFlightInfo", CancelFlightInfoRequest::new(info.clone()).encode_to_vec()),
+        ("SetSessionOptions", b"\x0a\x10\x0a\x06schema\x12\x06\x0a\x04test".to_vec()),
     ];
     for _ in 0..400 {
         let forged = damage(ticket, random);
-        let outcome = client
-            .open(&FlightEndpoint::new().with_ticket(Ticket::new(forged.clone())))
-            .await;
-        assert!(
-            outcome.is_err() || forged == ticket,
-            "{}",
-            forged.escape_ascii()
-        );
+        let outcome =
+            client.open(&FlightEndpoint::new().with_ticket(Ticket::new(forged.clone()))).await;
+        assert!(outcome.is_err() || forged == ticket, "{}", forged.escape_ascii());
         assert_handled(outcome, &forged);
 
         let bytes = damage(&commands.choose(random).unwrap().cmd, random);
-        assert_handled(
-            client.fetch(FlightDescriptor::new_cmd(bytes.clone())).await,
-            &bytes,
-        );
+        assert_handled(client.fetch(FlightDescriptor::new_cmd(bytes.clone())).await, &bytes);
 
         let (name, body) = actions.choose(random).unwrap();
         let body = damage(body, random);
-        assert_handled(
-            client
-                .rpc()
-                .do_action(Action::new(*name, body.clone()))
-                .await,
-            &body,
-        );
+        assert_handled(client.rpc().do_action(Action::new(*name, body.clone())).await, &body);
     }
     assert_eq!(client.query(sql).await.unwrap().len(), 2);
     assert!(!gateway.log().contains("panicked"));
@@ -118,16 +87,10 @@ async fn damaged_tickets_commands_and_actions() {
 async fn damaged_uploads() {
     let gateway = Gateway::serve(simulator_with("fuzzed", 3), &[]);
     let (client, random) = (gateway.client(), &mut StdRng::seed_from_u64(2));
-    let handle = client
-        .prepare("SELECT ?, ?")
-        .await
-        .unwrap()
-        .prepared_statement_handle;
+    let handle = client.prepare("SELECT ?, ?").await.unwrap().prepared_statement_handle;
     let lists = ListArray::from_iter_primitive::<Int32Type, _, _>([Some([Some(1), None]), None]);
-    let columns: [ArrayRef; 2] = [
-        Arc::new(StringArray::from(vec![Some("text"), None])),
-        Arc::new(lists),
-    ];
+    let columns: [ArrayRef; 2] =
+        [Arc::new(StringArray::from(vec![Some("text"), None])), Arc::new(lists)];
     let batch = RecordBatch::try_from_iter(std::iter::zip(["0", "1"], columns)).unwrap();
     let whole = messages(prepared(handle), vec![batch]).await;
     let mut refused = 0;

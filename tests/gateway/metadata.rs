@@ -27,24 +27,12 @@ pub(crate) fn tables(pattern: &str, include_schema: bool) -> CommandGetTables {
 }
 
 pub(crate) async fn table_names(client: &Client, listing: CommandGetTables) -> Vec<String> {
-    client
-        .fetch(command(&listing))
-        .await
-        .unwrap()
-        .into_iter()
-        .map(|row| row[2].clone())
-        .collect()
+    client.fetch(command(&listing)).await.unwrap().into_iter().map(|row| row[2].clone()).collect()
 }
 
 async fn columns(client: &Client, pattern: &str) -> Schema {
-    let batches = client
-        .batches(command(&tables(pattern, true)))
-        .await
-        .unwrap();
-    let bytes = batches[0]["table_schema"]
-        .as_binary::<i32>()
-        .value(0)
-        .to_vec();
+    let batches = client.batches(command(&tables(pattern, true))).await.unwrap();
+    let bytes = batches[0]["table_schema"].as_binary::<i32>().value(0).to_vec();
     Schema::try_from(IpcMessage(bytes.into())).unwrap()
 }
 
@@ -65,10 +53,7 @@ async fn catalogs_schemas_and_tables_follow_their_filters() {
                 .contains(&"aerospike".into())
         );
         assert_eq!(
-            client
-                .fetch(command(&CommandGetTableTypes {}))
-                .await
-                .unwrap(),
+            client.fetch(command(&CommandGetTableTypes {})).await.unwrap(),
             [["TABLE"], ["VIEW"]]
         );
         for (catalog, count) in [
@@ -94,17 +79,11 @@ async fn catalogs_schemas_and_tables_follow_their_filters() {
             ("FILTER_B", &["Filter_B"]),
             ("FILTER%", &[]),
         ] {
-            assert_eq!(
-                table_names(&client, tables(pattern, false)).await,
-                expected,
-                "{pattern}"
-            );
+            assert_eq!(table_names(&client, tables(pattern, false)).await, expected, "{pattern}");
         }
         for (kind, count) in [("TABLE", 1), ("BASE TABLE", 1), ("VIEW", 0)] {
-            let listing = CommandGetTables {
-                table_types: vec![kind.into()],
-                ..tables("Filter%", false)
-            };
+            let listing =
+                CommandGetTables { table_types: vec![kind.into()], ..tables("Filter%", false) };
             assert_eq!(table_names(&client, listing).await.len(), count, "{kind}");
         }
     }
@@ -122,57 +101,21 @@ async fn columns_carry_their_types_and_hidden_ones_come_on_request() {
 
     let visible = columns(&client, "Meta_People").await;
     assert_eq!(visible.fields().len(), 1);
-    assert_eq!(
-        visible.field(0).metadata()["ARROW:FLIGHT:SQL:TYPE_NAME"],
-        "bigint"
-    );
+    assert_eq!(visible.field(0).metadata()["ARROW:FLIGHT:SQL:TYPE_NAME"], "bigint");
     assert_eq!(visible.metadata()["ARROW:FLIGHT:SQL:REMARKS"], "Everyone");
 
-    let all = columns(
-        &client.with("aeroflight-hidden-columns", "true"),
-        "Meta_People",
-    )
-    .await;
-    let is_hidden = |name| {
-        all.field_with_name(name)
-            .unwrap()
-            .metadata()
-            .contains_key("aeroflight:hidden")
-    };
-    assert_eq!(
-        ["n", "name", "__digest"].map(is_hidden),
-        [false, true, true]
-    );
+    let all = columns(&client.with("aeroflight-hidden-columns", "true"), "Meta_People").await;
+    let is_hidden =
+        |name| all.field_with_name(name).unwrap().metadata().contains_key("aeroflight:hidden");
+    assert_eq!(["n", "name", "__digest"].map(is_hidden), [false, true, true]);
 
-    assert_eq!(
-        table_names(&client, tables("meta_un%", true)).await,
-        [""; 0]
-    );
-    assert!(
-        columns(&client, "meta_unlisted")
-            .await
-            .field_with_name("name")
-            .is_ok()
-    );
-    assert_eq!(
-        table_names(&client, tables("meta_absent", true)).await,
-        [""; 0]
-    );
+    assert_eq!(table_names(&client, tables("meta_un%", true)).await, [""; 0]);
+    assert!(columns(&client, "meta_unlisted").await.field_with_name("name").is_ok());
+    assert_eq!(table_names(&client, tables("meta_absent", true)).await, [""; 0]);
 
-    let keys = |table: &str| {
-        command(&CommandGetPrimaryKeys {
-            table: table.into(),
-            ..Default::default()
-        })
-    };
-    let expected = [
-        "aerospike",
-        "test",
-        "Meta_People",
-        "n",
-        "Meta_People_pkey",
-        "1",
-    ];
+    let keys =
+        |table: &str| command(&CommandGetPrimaryKeys { table: table.into(), ..Default::default() });
+    let expected = ["aerospike", "test", "Meta_People", "n", "Meta_People_pkey", "1"];
     assert_eq!(client.fetch(keys("Meta_People")).await.unwrap(), [expected]);
     assert!(client.fetch(keys("Meta%")).await.unwrap().is_empty());
     for descriptor in [
@@ -190,13 +133,8 @@ async fn sql_info_has_every_id_as_the_member_that_drivers_cast_to() {
     let gateway = Gateway::serve(Testbed::simulator(), &[]);
     let client = gateway.client();
     let members = |batch: &RecordBatch| -> BTreeMap<u32, i8> {
-        let ids = batch["info_name"]
-            .as_primitive::<UInt32Type>()
-            .values()
-            .iter()
-            .copied();
-        ids.zip(batch["value"].as_union().type_ids().iter().copied())
-            .collect()
+        let ids = batch["info_name"].as_primitive::<UInt32Type>().values().iter().copied();
+        ids.zip(batch["value"].as_union().type_ids().iter().copied()).collect()
     };
     let member = |id| match id {
         0..=2 | 504 | 513 | 514 | 529..=531 => 0,
@@ -206,29 +144,15 @@ async fn sql_info_has_every_id_as_the_member_that_drivers_cast_to() {
         517 => 5,
         _ => 1,
     };
-    let expected = (0..=5)
-        .chain([8, 9, 100, 101])
-        .chain(500..=576)
-        .map(|id| (id, member(id)));
-    let all = client
-        .batches(command(&CommandGetSqlInfo::default()))
-        .await
-        .unwrap();
+    let expected = (0..=5).chain([8, 9, 100, 101]).chain(500..=576).map(|id| (id, member(id)));
+    let all = client.batches(command(&CommandGetSqlInfo::default())).await.unwrap();
     assert_eq!(members(&all[0]), expected.collect());
 
-    let some = client
-        .fetch(command(&CommandGetSqlInfo {
-            info: vec![3, 8, 10, 99_999],
-        }))
-        .await
-        .unwrap();
+    let some =
+        client.fetch(command(&CommandGetSqlInfo { info: vec![3, 8, 10, 99_999] })).await.unwrap();
     assert_eq!(
         some,
-        [
-            ["3", "{bool_value=true}"],
-            ["8", "{int32_bitmask=0}"],
-            ["10", "{bool_value=false}"]
-        ]
+        [["3", "{bool_value=true}"], ["8", "{int32_bitmask=0}"], ["10", "{bool_value=false}"]]
     );
 }
 
@@ -236,25 +160,13 @@ async fn sql_info_has_every_id_as_the_member_that_drivers_cast_to() {
 async fn the_types_and_functions_that_are_advertised_exist() {
     let gateway = Gateway::serve(Testbed::simulator(), &[]);
     let client = gateway.client();
-    let types = client
-        .fetch(command(&CommandGetXdbcTypeInfo::default()))
-        .await
-        .unwrap();
+    let types = client.fetch(command(&CommandGetXdbcTypeInfo::default())).await.unwrap();
     assert_eq!(types.len(), 14);
     for row in types {
-        assert_eq!(
-            client
-                .value(&format!("SELECT CAST(NULL AS {})", row[0]))
-                .await,
-            "NULL"
-        );
+        assert_eq!(client.value(&format!("SELECT CAST(NULL AS {})", row[0])).await, "NULL");
     }
-    let bigint = client
-        .fetch(command(&CommandGetXdbcTypeInfo {
-            data_type: Some(-5),
-        }))
-        .await
-        .unwrap();
+    let bigint =
+        client.fetch(command(&CommandGetXdbcTypeInfo { data_type: Some(-5) })).await.unwrap();
     assert_eq!((bigint.len(), bigint[0][0].as_str()), (1, "bigint"));
 
     let known: Vec<_> = client
@@ -264,18 +176,12 @@ async fn the_types_and_functions_that_are_advertised_exist() {
         .into_iter()
         .map(|row| row[0].clone())
         .collect();
-    for row in client
-        .fetch(command(&CommandGetSqlInfo {
-            info: (509..=512).collect(),
-        }))
-        .await
-        .unwrap()
+    for row in
+        client.fetch(command(&CommandGetSqlInfo { info: (509..=512).collect() })).await.unwrap()
     {
         let names = row[1].split(['[', ']']).nth(1).unwrap().split(", ");
         assert_eq!(
-            names
-                .filter(|name| !known.iter().any(|it| it == name))
-                .collect::<Vec<_>>(),
+            names.filter(|name| !known.iter().any(|it| it == name)).collect::<Vec<_>>(),
             [""; 0]
         );
     }
@@ -289,26 +195,9 @@ async fn listing_a_thousand_tables_samples_none_and_columns_are_sampled_once() {
     }
     let gateway = Gateway::serve(&bed, &[]);
     let (client, scans) = (gateway.client(), || bed.sim().unwrap().activity().scans);
-    assert_eq!(
-        table_names(&client, tables("set%", false)).await.len(),
-        1000
-    );
-    let flights = client
-        .rpc()
-        .list_flights(Criteria {
-            expression: "set%".into(),
-        })
-        .await
-        .unwrap();
-    assert_eq!(
-        flights
-            .into_inner()
-            .try_collect::<Vec<_>>()
-            .await
-            .unwrap()
-            .len(),
-        1000
-    );
+    assert_eq!(table_names(&client, tables("set%", false)).await.len(), 1000);
+    let flights = client.rpc().list_flights(Criteria { expression: "set%".into() }).await.unwrap();
+    assert_eq!(flights.into_inner().try_collect::<Vec<_>>().await.unwrap().len(), 1000);
     assert_eq!(scans(), 0);
 
     assert_eq!(table_names(&client, tables("set00%", true)).await.len(), 10);
@@ -322,32 +211,17 @@ async fn listing_a_thousand_tables_samples_none_and_columns_are_sampled_once() {
 async fn a_cluster_that_is_down_leaves_the_others_listed() {
     let (files, down) = (Files::new(), own_simulator());
     let catalog = |name: &str, bed: &Testbed| {
-        let text = format!(
-            "connector.name=aerospike\naerospike.hostlist={}\n",
-            bed.seeds()
-        );
+        let text = format!("connector.name=aerospike\naerospike.hostlist={}\n", bed.seeds());
         files.write("catalog", &format!("{name}.properties"), &text)
     };
-    let flags = [
-        catalog("east", simulator_with("federated", 1)),
-        catalog("west", &down),
-    ];
+    let flags = [catalog("east", simulator_with("federated", 1)), catalog("west", &down)];
     down.kill(0);
     let gateway = Gateway::start(aeroflight(["serve"]).args(flags));
     let client = gateway.client();
     assert_eq!(
-        client
-            .fetch(command(&tables("federated", false)))
-            .await
-            .unwrap(),
+        client.fetch(command(&tables("federated", false))).await.unwrap(),
         [["east", "test", "federated", "TABLE"]]
     );
-    let west = CommandGetDbSchemas {
-        catalog: Some("west".into()),
-        ..Default::default()
-    };
-    assert_eq!(
-        client.fetch(command(&west)).await.unwrap_err().code(),
-        tonic::Code::Unavailable
-    );
+    let west = CommandGetDbSchemas { catalog: Some("west".into()), ..Default::default() };
+    assert_eq!(client.fetch(command(&west)).await.unwrap_err().code(), tonic::Code::Unavailable);
 }

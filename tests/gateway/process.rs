@@ -17,10 +17,7 @@ pub(crate) const SECRET: &str = "--secret=shared-by-the-replicas";
 
 pub(crate) fn aeroflight(arguments: impl IntoIterator<Item: AsRef<OsStr>>) -> Command {
     let mut command = Command::new(BINARY);
-    command
-        .args(arguments)
-        .current_dir(std::env::temp_dir())
-        .stdin(Stdio::null());
+    command.args(arguments).current_dir(std::env::temp_dir()).stdin(Stdio::null());
     for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("AEROFLIGHT_")) {
         command.env_remove(name);
     }
@@ -30,11 +27,7 @@ pub(crate) fn aeroflight(arguments: impl IntoIterator<Item: AsRef<OsStr>>) -> Co
 /// What a command that must succeed prints.
 pub(crate) fn output(command: &mut Command) -> String {
     let output = command.output().unwrap();
-    assert!(
-        output.status.success(),
-        "{command:?}: {}",
-        String::from_utf8_lossy(&output.stderr)
-    );
+    assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
     String::from_utf8(output.stdout).unwrap()
 }
 
@@ -68,11 +61,7 @@ impl Files {
         let file = flag("password-file", self.path().join("password.db"));
         for (name, password) in users {
             let mut command = aeroflight(["user", "add", name, &file]);
-            let mut child = command
-                .stdin(Stdio::piped())
-                .stdout(Stdio::null())
-                .spawn()
-                .unwrap();
+            let mut child = command.stdin(Stdio::piped()).stdout(Stdio::null()).spawn().unwrap();
             writeln!(child.stdin.take().unwrap(), "{password}").unwrap();
             assert!(child.wait().unwrap().success());
         }
@@ -97,19 +86,11 @@ impl Gateway {
     pub(crate) fn start(command: &mut Command) -> Self {
         let log = NamedTempFile::new().unwrap();
         command.args(["--listen=127.0.0.1:0", "--http-listen=127.0.0.1:0"]);
-        let mut child = command
-            .stdout(Stdio::piped())
-            .stderr(log.reopen().unwrap())
-            .spawn()
-            .unwrap();
+        let mut child =
+            command.stdout(Stdio::piped()).stderr(log.reopen().unwrap()).spawn().unwrap();
         let stdout = BufReader::new(child.stdout.take().unwrap());
-        let mut gateway = Self {
-            child,
-            url: String::new(),
-            http_address: String::new(),
-            stdout,
-            log,
-        };
+        let mut gateway =
+            Self { child, url: String::new(), http_address: String::new(), stdout, log };
         gateway.url = gateway.read_after("Flight SQL listening on ");
         gateway.http_address = gateway.read_after("Health and metrics on http://");
         gateway
@@ -118,10 +99,7 @@ impl Gateway {
     fn read_after(&mut self, prefix: &str) -> String {
         let mut line = String::new();
         self.stdout.read_line(&mut line).unwrap();
-        line.trim_end()
-            .strip_prefix(prefix)
-            .expect("the gateway did not start")
-            .to_owned()
+        line.trim_end().strip_prefix(prefix).expect("the gateway did not start").to_owned()
     }
 
     /// A client on a connection of its own.
@@ -140,21 +118,13 @@ impl Gateway {
         let mut response = String::new();
         socket.read_to_string(&mut response).unwrap();
         let (head, body) = response.split_once("\r\n\r\n").unwrap();
-        (
-            head.split(' ').nth(1).unwrap().parse().unwrap(),
-            body.to_owned(),
-        )
+        (head.split(' ').nth(1).unwrap().parse().unwrap(), body.to_owned())
     }
 
     pub(crate) fn metric(&self, name: &str) -> f64 {
         let (_, metrics) = self.http("/metrics");
-        let value = metrics
-            .lines()
-            .find_map(|line| line.strip_prefix(name)?.strip_prefix(' '));
-        value
-            .unwrap_or_else(|| panic!("no {name} in {metrics}"))
-            .parse()
-            .unwrap()
+        let value = metrics.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(' '));
+        value.unwrap_or_else(|| panic!("no {name} in {metrics}")).parse().unwrap()
     }
 
     pub(crate) fn terminate(&self) {
@@ -186,10 +156,7 @@ pub(crate) async fn eventually(what: &str, holds: impl AsyncFnMut() -> bool) {
 pub(crate) async fn within(limit: Duration, what: &str, mut holds: impl AsyncFnMut() -> bool) {
     let started = Instant::now();
     while !holds().await {
-        assert!(
-            started.elapsed() < limit,
-            "after {limit:?}, it is not so that {what}"
-        );
+        assert!(started.elapsed() < limit, "after {limit:?}, it is not so that {what}");
         tokio::time::sleep(Duration::from_millis(25)).await;
     }
 }

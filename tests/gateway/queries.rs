@@ -39,37 +39,18 @@ async fn every_route_gives_the_same_schema_and_rows() {
             path(&["test", "routes"]),
             path(&["aerospike", "test", "routes"]),
         ] {
-            let described = client
-                .rpc()
-                .get_schema(descriptor.clone())
-                .await
-                .unwrap()
-                .into_inner();
+            let described = client.rpc().get_schema(descriptor.clone()).await.unwrap().into_inner();
             assert_eq!(Schema::try_from(described).unwrap(), schema);
-            let poll = client
-                .rpc()
-                .poll_flight_info(descriptor.clone())
-                .await
-                .unwrap()
-                .into_inner();
-            assert_eq!(
-                (poll.flight_descriptor, poll.info.unwrap().endpoint.len()),
-                (None, 1)
-            );
+            let poll =
+                client.rpc().poll_flight_info(descriptor.clone()).await.unwrap().into_inner();
+            assert_eq!((poll.flight_descriptor, poll.info.unwrap().endpoint.len()), (None, 1));
 
             let info = client.info(descriptor).await.unwrap();
             assert_eq!((info.endpoint.len(), info.total_records), (1, -1));
             assert_eq!(info.clone().try_decode_schema().unwrap(), schema);
             assert_each_once(&client.read(&info).await.unwrap(), 3000);
         }
-        assert_eq!(
-            client
-                .query("SELECT * FROM test.routes WHERE n < 0")
-                .await
-                .unwrap()
-                .len(),
-            0
-        );
+        assert_eq!(client.query("SELECT * FROM test.routes WHERE n < 0").await.unwrap().len(), 0);
     }
 }
 
@@ -77,9 +58,7 @@ async fn every_route_gives_the_same_schema_and_rows() {
 async fn a_listed_flight_is_read_whole_by_its_one_ticket() {
     let gateway = Gateway::serve(simulator_with("listed_flight", 50), &[]);
     let client = gateway.client().with("split_number", "4");
-    let criteria = client.request(Criteria {
-        expression: "listed_fl%".into(),
-    });
+    let criteria = client.request(Criteria { expression: "listed_fl%".into() });
     let flights: Vec<_> = client
         .rpc()
         .list_flights(criteria)
@@ -90,17 +69,9 @@ async fn a_listed_flight_is_read_whole_by_its_one_ticket() {
         .await
         .unwrap();
     let [flight] = flights.try_into().unwrap();
-    assert_eq!(
-        flight.flight_descriptor,
-        Some(path(&["aerospike", "test", "listed_flight"]))
-    );
-    let batches: Vec<_> = client
-        .open(&flight.endpoint[0])
-        .await
-        .unwrap()
-        .try_collect()
-        .await
-        .unwrap();
+    assert_eq!(flight.flight_descriptor, Some(path(&["aerospike", "test", "listed_flight"])));
+    let batches: Vec<_> =
+        client.open(&flight.endpoint[0]).await.unwrap().try_collect().await.unwrap();
     assert_each_once(&batches, 50);
 }
 
@@ -108,25 +79,9 @@ async fn a_listed_flight_is_read_whole_by_its_one_ticket() {
 async fn a_path_is_a_name_and_never_sql() {
     let gateway = Gateway::serve(simulator_with("quoted", 1), &[]);
     let client = gateway.client();
-    assert_refused(
-        client.info(path(&["test", "quoted\" --"])).await,
-        Code::NotFound,
-        "quoted",
-    );
-    assert_refused(
-        client.info(path(&[])).await,
-        Code::InvalidArgument,
-        "[schema, table]",
-    );
-    assert_eq!(
-        client
-            .with("schema", "test")
-            .fetch(path(&["quoted"]))
-            .await
-            .unwrap()
-            .len(),
-        1
-    );
+    assert_refused(client.info(path(&["test", "quoted\" --"])).await, Code::NotFound, "quoted");
+    assert_refused(client.info(path(&[])).await, Code::InvalidArgument, "[schema, table]");
+    assert_eq!(client.with("schema", "test").fetch(path(&["quoted"])).await.unwrap().len(), 1);
 }
 
 #[tokio::test]
@@ -134,10 +89,8 @@ async fn parameters_bind_by_position_and_are_cast() {
     let gateway = Gateway::serve(simulator_with("bound", 20), &[]);
     let client = gateway.client();
     let values = |n: i8| {
-        let columns: [ArrayRef; 2] = [
-            Arc::new(Int8Array::from(vec![n])),
-            Arc::new(StringArray::from(vec!["name 9"])),
-        ];
+        let columns: [ArrayRef; 2] =
+            [Arc::new(Int8Array::from(vec![n])), Arc::new(StringArray::from(vec!["name 9"]))];
         RecordBatch::try_from_iter(std::iter::zip(["0", "1"], columns)).unwrap()
     };
     for sql in [
@@ -158,28 +111,17 @@ async fn parameters_bind_by_position_and_are_cast() {
         for n in [3, 4] {
             handle = client.bind(handle, values(n)).await.unwrap();
             assert_eq!(
-                client
-                    .fetch(prepared(handle.clone()))
-                    .await
-                    .unwrap()
-                    .concat(),
+                client.fetch(prepared(handle.clone())).await.unwrap().concat(),
                 [&n.to_string(), "9"]
             );
         }
         // Older clients ignore the handle that a bind returns.
         let original = plan.prepared_statement_handle.clone();
         client.bind(original.clone(), values(5)).await.unwrap();
-        assert_eq!(
-            client.fetch(prepared(original)).await.unwrap().concat(),
-            ["5", "9"]
-        );
+        assert_eq!(client.fetch(prepared(original)).await.unwrap().concat(), ["5", "9"]);
 
         let too_few = client.bind(handle, integers("0", [1])).await.unwrap();
-        assert_refused(
-            client.fetch(prepared(too_few)).await,
-            Code::InvalidArgument,
-            "parameter",
-        );
+        assert_refused(client.fetch(prepared(too_few)).await, Code::InvalidArgument, "parameter");
         assert_refused(
             client.fetch(prepared(plan.prepared_statement_handle)).await,
             Code::InvalidArgument,
@@ -192,19 +134,11 @@ async fn parameters_bind_by_position_and_are_cast() {
 async fn a_ticket_outlives_its_statement_and_can_be_read_again() {
     let gateway = Gateway::serve(simulator_with("replayed", 10), &[]);
     let client = gateway.client();
-    let handle = client
-        .prepare("SELECT n FROM test.replayed")
-        .await
-        .unwrap()
-        .prepared_statement_handle;
+    let handle =
+        client.prepare("SELECT n FROM test.replayed").await.unwrap().prepared_statement_handle;
     let info = client.info(prepared(handle.clone())).await.unwrap();
-    let close = ActionClosePreparedStatementRequest {
-        prepared_statement_handle: handle,
-    };
-    client
-        .action("ClosePreparedStatement", &close.as_any())
-        .await
-        .unwrap();
+    let close = ActionClosePreparedStatementRequest { prepared_statement_handle: handle };
+    client.action("ClosePreparedStatement", &close.as_any()).await.unwrap();
     for _ in 0..2 {
         assert_each_once(&gateway.client().read(&info).await.unwrap(), 10);
     }
@@ -214,10 +148,7 @@ async fn a_ticket_outlives_its_statement_and_can_be_read_again() {
 async fn each_failure_has_its_code_and_names_its_cause() {
     let bed = simulator_with("failing", 10);
     bed.load("misfits", [Record::new(1).bin("n", "seven")]);
-    bed.load(
-        "garbled",
-        [Record::new(1).bin("text", Value::String(vec![b'a', 0xff]))],
-    );
+    bed.load("garbled", [Record::new(1).bin("text", Value::String(vec![b'a', 0xff]))]);
     let files = Files::new();
     let definition = |set, column, kind| {
         format!(
@@ -225,86 +156,45 @@ async fn each_failure_has_its_code_and_names_its_cause() {
         )
     };
     files.write("", "misfits.json", &definition("misfits", "n", "bigint"));
-    files.write(
-        "",
-        "garbled.json",
-        &definition("garbled", "text", "varchar"),
-    );
+    files.write("", "garbled.json", &definition("garbled", "text", "varchar"));
     let gateway = Gateway::serve(bed, &[&flag("table-desc-dir", files.path())]);
     let client = gateway.client();
     for (sql, code, text) in [
         ("SELEC 1", Code::InvalidArgument, "SELEC"),
         ("SELECT * FROM test.nowhere", Code::NotFound, "nowhere"),
         ("SELECT * FROM nowhere.failing", Code::NotFound, "nowhere"),
-        (
-            "SELECT 1 / (n - n) FROM test.failing",
-            Code::InvalidArgument,
-            "zero",
-        ),
-        (
-            "SELECT * FROM test.misfits",
-            Code::FailedPrecondition,
-            "strict-schemas",
-        ),
-        (
-            "SELECT * FROM test.garbled",
-            Code::FailedPrecondition,
-            "UTF-8",
-        ),
-        (
-            "DELETE FROM test.failing",
-            Code::PermissionDenied,
-            "--allow-writes",
-        ),
+        ("SELECT 1 / (n - n) FROM test.failing", Code::InvalidArgument, "zero"),
+        ("SELECT * FROM test.misfits", Code::FailedPrecondition, "strict-schemas"),
+        ("SELECT * FROM test.garbled", Code::FailedPrecondition, "UTF-8"),
+        ("DELETE FROM test.failing", Code::PermissionDenied, "--allow-writes"),
     ] {
         assert_refused(client.query(sql).await, code, text);
     }
 
-    let long = client
-        .query(&format!("SELECT * FROM test.\"{}\"", "é".repeat(20_000)))
-        .await
-        .unwrap_err();
-    assert!(
-        long.message().len() < 2100 && long.message().contains("éé"),
-        "{long:?}"
-    );
+    let long =
+        client.query(&format!("SELECT * FROM test.\"{}\"", "é".repeat(20_000))).await.unwrap_err();
+    assert!(long.message().len() < 2100 && long.message().contains("éé"), "{long:?}");
 
-    let in_transaction = CommandStatementQuery {
-        query: "SELECT 1".into(),
-        transaction_id: Some("t".into()),
-    };
+    let in_transaction =
+        CommandStatementQuery { query: "SELECT 1".into(), transaction_id: Some("t".into()) };
     assert_refused(
         client.info(command(&in_transaction)).await,
         Code::InvalidArgument,
         "autocommit",
     );
     assert_refused(
-        client
-            .info(command(&CommandStatementSubstraitPlan::default()))
-            .await,
+        client.info(command(&CommandStatementSubstraitPlan::default())).await,
         Code::Unimplemented,
         "Substrait",
     );
-    assert_refused(
-        client.action("BeginTransaction", &()).await,
-        Code::Unimplemented,
-        "autocommit",
-    );
-    assert_refused(
-        client.action("Dance", &()).await,
-        Code::Unimplemented,
-        "Dance",
-    );
+    assert_refused(client.action("BeginTransaction", &()).await, Code::Unimplemented, "autocommit");
+    assert_refused(client.action("Dance", &()).await, Code::Unimplemented, "Dance");
     assert_refused(
         client.rpc().do_exchange(stream::empty()).await,
         Code::Unimplemented,
         "DoExchange",
     );
-    assert_refused(
-        client.upload(stream::empty()).await,
-        Code::InvalidArgument,
-        "descriptor",
-    );
+    assert_refused(client.upload(stream::empty()).await, Code::InvalidArgument, "descriptor");
 }
 
 #[tokio::test]
@@ -322,16 +212,8 @@ async fn every_listed_action_exists() {
         .unwrap();
     assert_eq!(actions.len(), 7);
     for action in actions {
-        let code = client
-            .action(&action.r#type, &())
-            .await
-            .err()
-            .map(|status| status.code());
-        assert!(
-            matches!(code, None | Some(Code::InvalidArgument)),
-            "{}: {code:?}",
-            action.r#type
-        );
+        let code = client.action(&action.r#type, &()).await.err().map(|status| status.code());
+        assert!(matches!(code, None | Some(Code::InvalidArgument)), "{}: {code:?}", action.r#type);
     }
 }
 
@@ -339,10 +221,7 @@ async fn every_listed_action_exists() {
 async fn a_quiet_stream_sends_its_schema_and_then_empty_batches() {
     let gateway = Gateway::serve(simulator_with("quiet", 3000), &[SLOW_SCANS]);
     let client = gateway.client();
-    let info = client
-        .info(statement("SELECT sum(n) FROM test.quiet"))
-        .await
-        .unwrap();
+    let info = client.info(statement("SELECT sum(n) FROM test.quiet")).await.unwrap();
     let mut stream = client.open(&info.endpoint[0]).await.unwrap();
     assert_eq!(stream.try_next().await.unwrap().unwrap().num_rows(), 0);
 }

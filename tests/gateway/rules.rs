@@ -45,10 +45,7 @@ async fn what_a_user_may_not_read_is_neither_served_nor_listed() {
         "SELECT * FROM other.plans",
     ] {
         let code = ann.query(sql).await.unwrap_err().code();
-        assert!(
-            matches!(code, Code::PermissionDenied | Code::NotFound),
-            "{sql}: {code:?}"
-        );
+        assert!(matches!(code, Code::PermissionDenied | Code::NotFound), "{sql}: {code:?}");
     }
 
     let listed = table_names(&ann, tables("%", true)).await;
@@ -64,26 +61,11 @@ async fn what_a_user_may_not_read_is_neither_served_nor_listed() {
             .concat()
             .contains(&"other".into())
     );
-    let keys = CommandGetPrimaryKeys {
-        table: "payroll".into(),
-        ..Default::default()
-    };
+    let keys = CommandGetPrimaryKeys { table: "payroll".into(), ..Default::default() };
     assert!(ann.fetch(command(&keys)).await.unwrap().is_empty());
-    let flights = ann
-        .rpc()
-        .list_flights(ann.request(Criteria {
-            expression: "p%".into(),
-        }))
-        .await
-        .unwrap();
-    assert!(
-        flights
-            .into_inner()
-            .try_collect::<Vec<_>>()
-            .await
-            .unwrap()
-            .is_empty()
-    );
+    let flights =
+        ann.rpc().list_flights(ann.request(Criteria { expression: "p%".into() })).await.unwrap();
+    assert!(flights.into_inner().try_collect::<Vec<_>>().await.unwrap().is_empty());
     assert_eq!(
         ann.value("SELECT count(*) FROM information_schema.columns WHERE table_name LIKE 'p%'")
             .await,
@@ -91,10 +73,7 @@ async fn what_a_user_may_not_read_is_neither_served_nor_listed() {
     );
 
     let root = gateway.client().log_in("root", "first").await;
-    assert_eq!(
-        table_names(&root, tables("p%", true)).await,
-        ["plans", "payroll"]
-    );
+    assert_eq!(table_names(&root, tables("p%", true)).await, ["plans", "payroll"]);
     root.query("SELECT 'for root alone'").await.unwrap();
     let others = "SELECT count(*) > 0 FROM system.runtime.queries WHERE \"user\" <> current_user";
     assert_eq!(
@@ -111,35 +90,17 @@ async fn a_reader_cannot_write_or_see_through_a_view() {
         gateway.client().log_in("root", "first").await,
         gateway.client().log_in("ann", "second").await,
     );
-    assert_refused(
-        ann.update("DELETE FROM test.orders").await,
-        Code::PermissionDenied,
-        "orders",
-    );
-    let append = ingest(
-        "orders",
-        TableNotExistOption::Fail,
-        TableExistsOption::Append,
-    );
+    assert_refused(ann.update("DELETE FROM test.orders").await, Code::PermissionDenied, "orders");
+    let append = ingest("orders", TableNotExistOption::Fail, TableExistsOption::Append);
     assert_refused(
         ann.put(append, vec![integers("__key", [9])]).await,
         Code::PermissionDenied,
         "orders",
     );
 
-    root.update("CREATE VIEW test.window AS SELECT * FROM test.payroll")
-        .await
-        .unwrap();
-    assert_refused(
-        ann.query("SELECT * FROM test.window").await,
-        Code::PermissionDenied,
-        "payroll",
-    );
-    assert!(
-        table_names(&ann, tables("%", true))
-            .await
-            .contains(&"orders".into())
-    );
+    root.update("CREATE VIEW test.window AS SELECT * FROM test.payroll").await.unwrap();
+    assert_refused(ann.query("SELECT * FROM test.window").await, Code::PermissionDenied, "payroll");
+    assert!(table_names(&ann, tables("%", true)).await.contains(&"orders".into()));
 }
 
 #[tokio::test]
@@ -147,15 +108,9 @@ async fn a_right_that_is_taken_away_ends_the_tickets_that_needed_it() {
     let files = Files::new();
     let (_bed, gateway) = start(&files);
     let ann = gateway.client().log_in("ann", "second").await;
-    let info = ann
-        .info(statement("SELECT * FROM test.orders"))
-        .await
-        .unwrap();
+    let info = ann.info(statement("SELECT * FROM test.orders")).await.unwrap();
     ann.read(&info).await.unwrap();
     files.write("", "rules.json", &RULES.replace("Payroll", "orders"));
-    eventually("the ticket is refused", async || {
-        ann.read(&info).await.is_err()
-    })
-    .await;
+    eventually("the ticket is refused", async || ann.read(&info).await.is_err()).await;
     assert_refused(ann.read(&info).await, Code::PermissionDenied, "orders");
 }

@@ -35,11 +35,7 @@ pub(crate) fn own_simulator() -> Testbed {
 /// The same, and then a real server if there is one.
 pub(crate) fn own_beds() -> impl Iterator<Item = Testbed> {
     Testbed::all().into_iter().map(|shared| {
-        Testbed::start(Options {
-            real: shared.sim().is_none(),
-            ..Options::default()
-        })
-        .unwrap()
+        Testbed::start(Options { real: shared.sim().is_none(), ..Options::default() }).unwrap()
     })
 }
 
@@ -54,9 +50,5 @@ pub(crate) fn assert_each_once(batches: &[RecordBatch], count: i64) {
     let values = |batch: &RecordBatch| batch["n"].as_primitive::<Int64Type>().values().to_vec();
     let mut seen: Vec<_> = batches.iter().flat_map(values).collect();
     seen.sort_unstable();
-    assert!(
-        seen.iter().copied().eq(0..count),
-        "{} rows in place of {count}",
-        seen.len()
-    );
+    assert!(seen.iter().copied().eq(0..count), "{} rows in place of {count}", seen.len());
 }

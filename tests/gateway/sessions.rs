@@ -12,12 +12,7 @@ use crate::client::{Client, assert_refused, prepared, statement};
 use crate::process::{Gateway, SECRET, eventually};
 use crate::samples::{numbers, simulator_with};
 
-#[allow(
-    dead_code,
-    unreachable_pub,
-    clippy::enum_variant_names,
-    reason = "generated"
-)]
+#[allow(dead_code, unreachable_pub, clippy::enum_variant_names, reason = "generated")]
 mod wire {
     include!(concat!(env!("OUT_DIR"), "/flight_actions.rs"));
 }
@@ -33,27 +28,12 @@ fn twins() -> &'static Testbed {
 
 /// Runs a statement, and returns a header of the reply.
 async fn reply_header(client: &Client, sql: &str, name: &str) -> String {
-    let reply = client
-        .rpc()
-        .get_flight_info(client.request(statement(sql)))
-        .await
-        .unwrap();
-    reply
-        .metadata()
-        .get(name)
-        .unwrap()
-        .to_str()
-        .unwrap()
-        .to_owned()
+    let reply = client.rpc().get_flight_info(client.request(statement(sql))).await.unwrap();
+    reply.metadata().get(name).unwrap().to_str().unwrap().to_owned()
 }
 
 async fn endpoints(client: &Client) -> usize {
-    client
-        .info(statement("SELECT * FROM test.twins"))
-        .await
-        .unwrap()
-        .endpoint
-        .len()
+    client.info(statement("SELECT * FROM test.twins")).await.unwrap().endpoint.len()
 }
 
 #[tokio::test]
@@ -62,20 +42,14 @@ async fn a_connection_has_a_session_of_its_own() {
     let (first, second) = (gateway.client(), gateway.client());
     first.query("USE test").await.unwrap();
     second.update("USE aerospike.other").await.unwrap();
-    assert_eq!(
-        (first.value(COUNT).await, second.value(COUNT).await),
-        ("1".into(), "2".into())
-    );
+    assert_eq!((first.value(COUNT).await, second.value(COUNT).await), ("1".into(), "2".into()));
     assert!(gateway.client().query(COUNT).await.is_err());
     assert_refused(first.query("USE nowhere").await, Code::NotFound, "nowhere");
 
     // Drivers prepare everything, and preparing must change nothing.
     let set = first.prepare("SET SESSION split_number = 3").await.unwrap();
     assert_eq!(endpoints(&first).await, 1);
-    first
-        .fetch(prepared(set.prepared_statement_handle))
-        .await
-        .unwrap();
+    first.fetch(prepared(set.prepared_statement_handle)).await.unwrap();
     assert_eq!((endpoints(&first).await, endpoints(&second).await), (3, 1));
     first.query("RESET SESSION split_number").await.unwrap();
     assert_eq!(endpoints(&first).await, 1);
@@ -85,36 +59,11 @@ async fn a_connection_has_a_session_of_its_own() {
 async fn a_token_names_a_session_on_any_connection() {
     let gateway = Gateway::serve(twins(), &[]);
     let shared = gateway.client();
-    let (first, second) = (
-        shared.handshake().await.unwrap(),
-        shared.handshake().await.unwrap(),
-    );
-    shared
-        .with("authorization", &first)
-        .query("USE test")
-        .await
-        .unwrap();
-    shared
-        .with("authorization", &second)
-        .query("USE other")
-        .await
-        .unwrap();
-    assert_eq!(
-        gateway
-            .client()
-            .with("authorization", &first)
-            .value(COUNT)
-            .await,
-        "1"
-    );
-    assert_eq!(
-        gateway
-            .client()
-            .with("authorization", &second)
-            .value(COUNT)
-            .await,
-        "2"
-    );
+    let (first, second) = (shared.handshake().await.unwrap(), shared.handshake().await.unwrap());
+    shared.with("authorization", &first).query("USE test").await.unwrap();
+    shared.with("authorization", &second).query("USE other").await.unwrap();
+    assert_eq!(gateway.client().with("authorization", &first).value(COUNT).await, "1");
+    assert_eq!(gateway.client().with("authorization", &second).value(COUNT).await, "2");
 }
 
 #[tokio::test]
@@ -125,30 +74,18 @@ async fn a_renewed_cookie_or_token_takes_the_session_to_another_replica() {
         let second = replicas[1].client().with(request, &held);
         assert_eq!(second.value(COUNT).await, "1");
         let held = reply_header(&second, "USE other", reply).await;
-        assert_eq!(
-            replicas[0].client().with(request, &held).value(COUNT).await,
-            "2"
-        );
+        assert_eq!(replicas[0].client().with(request, &held).value(COUNT).await, "2");
     }
 
     // A session too large to carry is missed aloud.
     let large = format!("PREPARE large FROM SELECT '{}'", "x".repeat(2000));
     let cookie = reply_header(&replicas[0].client(), &large, "set-cookie").await;
     assert_eq!(
-        replicas[0]
-            .client()
-            .with("cookie", &cookie)
-            .value("EXECUTE large")
-            .await
-            .len(),
+        replicas[0].client().with("cookie", &cookie).value("EXECUTE large").await.len(),
         2000
     );
     let elsewhere = replicas[1].client().with("cookie", &cookie);
-    assert_refused(
-        elsewhere.query("SELECT 1").await,
-        Code::FailedPrecondition,
-        "session is gone",
-    );
+    assert_refused(elsewhere.query("SELECT 1").await, Code::FailedPrecondition, "session is gone");
 }
 
 #[tokio::test]
@@ -157,11 +94,7 @@ async fn headers_set_properties_without_undoing_statements() {
     let plain = gateway.client();
     let client = plain.with("schema", "test");
     assert_eq!(client.value(COUNT).await, "1");
-    client
-        .with("split-number", "5")
-        .query("USE other")
-        .await
-        .unwrap();
+    client.with("split-number", "5").query("USE other").await.unwrap();
     assert_eq!(client.value(COUNT).await, "2");
     assert_eq!(plain.value(COUNT).await, "2");
     assert_eq!(endpoints(&client).await, 1);
@@ -179,12 +112,9 @@ async fn session_options_are_set_read_and_closed() {
     let client = gateway.client();
     let text = |text: &str| Some(Value::StringValue(text.into()));
     let set = async |options: Vec<(&str, Option<Value>)>| {
-        let options = options
-            .into_iter()
-            .map(|(name, value)| (name.into(), SessionOptionValue { value }));
-        let request = SetSessionOptionsRequest {
-            session_options: options.collect(),
-        };
+        let options =
+            options.into_iter().map(|(name, value)| (name.into(), SessionOptionValue { value }));
+        let request = SetSessionOptionsRequest { session_options: options.collect() };
         let result = SetSessionOptionsResult::decode(
             client.action("SetSessionOptions", &request).await.unwrap(),
         );
@@ -198,40 +128,23 @@ async fn session_options_are_set_read_and_closed() {
     let get = async |name: &str| {
         let result =
             GetSessionOptionsResult::decode(client.action("GetSessionOptions", &()).await.unwrap());
-        result
-            .unwrap()
-            .session_options
-            .remove(name)
-            .and_then(|option| option.value)
+        result.unwrap().session_options.remove(name).and_then(|option| option.value)
     };
 
     assert_eq!(get("catalog").await, text("aerospike"));
     assert!(
-        set(vec![
-            ("schema", text("other")),
-            ("split_number", Some(Value::Int64Value(2)))
-        ])
-        .await
-        .is_empty()
+        set(vec![("schema", text("other")), ("split_number", Some(Value::Int64Value(2)))])
+            .await
+            .is_empty()
     );
     assert!(set(vec![("catalog", text("aerospike"))]).await.is_empty());
+    assert_eq!((client.value(COUNT).await, endpoints(&client).await), ("2".into(), 2));
     assert_eq!(
-        (client.value(COUNT).await, endpoints(&client).await),
-        ("2".into(), 2)
-    );
-    assert_eq!(
-        set(vec![
-            ("colour", text("red")),
-            ("schema", text("nowhere")),
-            ("split_number", None)
-        ])
-        .await,
+        set(vec![("colour", text("red")), ("schema", text("nowhere")), ("split_number", None)])
+            .await,
         ["colour InvalidName", "schema InvalidValue"]
     );
-    assert_eq!(
-        (get("schema").await, get("split_number").await),
-        (text("other"), None)
-    );
+    assert_eq!((get("schema").await, get("split_number").await), (text("other"), None));
 
     set(vec![("client_policy_password", text("hunter2"))]).await;
     assert_eq!(get("client_policy_password").await, text("********"));
@@ -248,14 +161,8 @@ async fn an_idle_session_is_freed_and_its_next_use_says_so() {
     let client = gateway.client();
     client.query("USE other").await.unwrap();
     tokio::time::sleep(Duration::from_secs(1)).await;
-    assert_refused(
-        client.query("SELECT 1").await,
-        Code::FailedPrecondition,
-        "--session-timeout",
-    );
+    assert_refused(client.query("SELECT 1").await, Code::FailedPrecondition, "--session-timeout");
     client.update("USE test").await.unwrap();
-    eventually("no session is held", async || {
-        gateway.metric("aeroflight_flight_sessions") == 0.0
-    })
-    .await;
+    eventually("no session is held", async || gateway.metric("aeroflight_flight_sessions") == 0.0)
+        .await;
 }

@@ -14,16 +14,12 @@ fn serve(certificates: &Certificates, more: &[&str]) -> Gateway {
         flag("tls-cert", &certificates.server_certificate),
         flag("tls-key", &certificates.server_key),
     );
-    Gateway::serve(
-        Testbed::simulator(),
-        &[&[cert.as_str(), &key], more].concat(),
-    )
+    Gateway::serve(Testbed::simulator(), &[&[cert.as_str(), &key], more].concat())
 }
 
 fn trusting(certificates: &Certificates) -> ClientTlsConfig {
-    ClientTlsConfig::new().ca_certificate(Certificate::from_pem(
-        std::fs::read(&certificates.ca).unwrap(),
-    ))
+    ClientTlsConfig::new()
+        .ca_certificate(Certificate::from_pem(std::fs::read(&certificates.ca).unwrap()))
 }
 
 /// An authority's certificate, and a client of its with this common name.
@@ -32,15 +28,10 @@ fn authority_and_client(name: &str) -> (String, Identity) {
     authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
     let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate().unwrap()).unwrap();
     let (mut client, key) = (CertificateParams::default(), KeyPair::generate().unwrap());
-    client
-        .distinguished_name
-        .push(DnType::OrganizationName, "Example");
+    client.distinguished_name.push(DnType::OrganizationName, "Example");
     client.distinguished_name.push(DnType::CommonName, name);
     let certificate = client.signed_by(&key, &authority).unwrap();
-    (
-        authority.pem(),
-        Identity::from_pem(certificate.pem(), key.serialize_pem()),
-    )
+    (authority.pem(), Identity::from_pem(certificate.pem(), key.serialize_pem()))
 }
 
 #[tokio::test]
@@ -52,13 +43,7 @@ async fn a_tls_gateway_serves_only_over_tls() {
     assert!(gateway.client().query("SELECT 1").await.is_err());
     let client = Client::connect(&gateway.url, Some(trusting(&certificates)));
     client.query("USE test").await.unwrap();
-    assert_each_once(
-        &client
-            .batches(statement("SELECT * FROM encrypted"))
-            .await
-            .unwrap(),
-        2000,
-    );
+    assert_each_once(&client.batches(statement("SELECT * FROM encrypted")).await.unwrap(), 2000);
 }
 
 #[tokio::test]
@@ -68,10 +53,7 @@ async fn a_client_certificate_is_demanded_and_names_the_user_unless_there_are_lo
     let mutual = files.write("tls-client-ca", "clients.pem", &authority);
     let gateway = serve(&certificates, &[&mutual]);
     let connect = |gateway: &Gateway, identity| {
-        Client::connect(
-            &gateway.url,
-            Some(trusting(&certificates).identity(identity)),
-        )
+        Client::connect(&gateway.url, Some(trusting(&certificates).identity(identity)))
     };
     assert!(
         Client::connect(&gateway.url, Some(trusting(&certificates)))
@@ -79,36 +61,13 @@ async fn a_client_certificate_is_demanded_and_names_the_user_unless_there_are_lo
             .await
             .is_err()
     );
-    assert!(
-        connect(&gateway, authority_and_client("Ann Ö").1)
-            .query("SELECT 1")
-            .await
-            .is_err()
-    );
+    assert!(connect(&gateway, authority_and_client("Ann Ö").1).query("SELECT 1").await.is_err());
     let client = connect(&gateway, ann.clone());
     assert_eq!(client.value("SELECT current_user").await, "Ann Ö");
-    assert_eq!(
-        client
-            .log_in("root", "anything")
-            .await
-            .value("SELECT current_user")
-            .await,
-        "Ann Ö"
-    );
+    assert_eq!(client.log_in("root", "anything").await.value("SELECT current_user").await, "Ann Ö");
 
     let gateway = serve(&certificates, &[&mutual, &files.users(&[("bo", "second")])]);
     let client = connect(&gateway, ann);
-    assert_refused(
-        client.query("SELECT 1").await,
-        Code::Unauthenticated,
-        "needs a login",
-    );
-    assert_eq!(
-        client
-            .log_in("bo", "second")
-            .await
-            .value("SELECT current_user")
-            .await,
-        "bo"
-    );
+    assert_refused(client.query("SELECT 1").await, Code::Unauthenticated, "needs a login");
+    assert_eq!(client.log_in("bo", "second").await.value("SELECT current_user").await, "bo");
 }

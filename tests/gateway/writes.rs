@@ -19,10 +19,8 @@ use crate::samples::{integers, numbers};
 use crate::tickets::cancel;
 
 pub(crate) fn ingest(table: &str, if_not_exist: Missing, if_exists: Exists) -> FlightDescriptor {
-    let options = TableDefinitionOptions {
-        if_not_exist: if_not_exist.into(),
-        if_exists: if_exists.into(),
-    };
+    let options =
+        TableDefinitionOptions { if_not_exist: if_not_exist.into(), if_exists: if_exists.into() };
     command(&CommandStatementIngest {
         table_definition_options: Some(options),
         table: table.into(),
@@ -42,18 +40,8 @@ async fn a_write_runs_once_on_every_route() {
         });
 
         let plan = client.prepare(sql).await.unwrap();
-        assert!(
-            Schema::try_from(IpcMessage(plan.dataset_schema))
-                .unwrap()
-                .fields()
-                .is_empty()
-        );
-        let described = client
-            .rpc()
-            .get_schema(statement(sql))
-            .await
-            .unwrap()
-            .into_inner();
+        assert!(Schema::try_from(IpcMessage(plan.dataset_schema)).unwrap().fields().is_empty());
+        let described = client.rpc().get_schema(statement(sql)).await.unwrap().into_inner();
         assert_eq!(Schema::try_from(described).unwrap().field(0).name(), "rows");
         assert_eq!(count().await, "0");
 
@@ -62,9 +50,8 @@ async fn a_write_runs_once_on_every_route() {
 
         // JDBC sends a batch of no columns and no rows.
         let handle = plan.prepared_statement_handle;
-        let update = command(&CommandPreparedStatementUpdate {
-            prepared_statement_handle: handle.clone(),
-        });
+        let update =
+            command(&CommandPreparedStatementUpdate { prepared_statement_handle: handle.clone() });
         let nothing = RecordBatch::new_empty(Arc::new(Schema::empty()));
         assert_eq!(client.put(update, vec![nothing]).await.unwrap(), 1);
         assert_eq!(count().await, "2");
@@ -75,10 +62,7 @@ async fn a_write_runs_once_on_every_route() {
             for _ in 0..2 {
                 assert_eq!(rows(&client.read(&info).await.unwrap()), [["1"]]);
             }
-            assert_eq!(
-                cancel(&client, &info).await.unwrap(),
-                CancelStatus::NotCancellable
-            );
+            assert_eq!(cancel(&client, &info).await.unwrap(), CancelStatus::NotCancellable);
             assert_eq!(count().await, expected);
         }
 
@@ -87,15 +71,11 @@ async fn a_write_runs_once_on_every_route() {
             .await
             .unwrap()
             .prepared_statement_handle;
-        let update = command(&CommandPreparedStatementUpdate {
-            prepared_statement_handle: handle.clone(),
-        });
+        let update =
+            command(&CommandPreparedStatementUpdate { prepared_statement_handle: handle.clone() });
         let batches = vec![integers("0", [10, 100]), integers("0", [1000])];
         assert_eq!(client.put(update.clone(), batches).await.unwrap(), 3);
-        assert_eq!(
-            client.put(update, vec![integers("0", [])]).await.unwrap(),
-            0
-        );
+        assert_eq!(client.put(update, vec![integers("0", [])]).await.unwrap(), 0);
         let bound = client.bind(handle, integers("0", [10_000])).await.unwrap();
         assert_eq!(count().await, "1114");
         assert_eq!(client.fetch(prepared(bound)).await.unwrap(), [["1"]]);
@@ -105,9 +85,7 @@ async fn a_write_runs_once_on_every_route() {
         let prepared_statement_handle =
             client.prepare(sql).await.unwrap().prepared_statement_handle;
         let thrice = integers("0", 0..3).project(&[]).unwrap();
-        let update = command(&CommandPreparedStatementUpdate {
-            prepared_statement_handle,
-        });
+        let update = command(&CommandPreparedStatementUpdate { prepared_statement_handle });
         assert_eq!(client.put(update, vec![thrice]).await.unwrap(), 3);
         assert_eq!(count().await, "11117");
     }
@@ -119,20 +97,11 @@ async fn ingest_creates_appends_and_replaces() {
         let gateway = Gateway::serve(bed, &["--allow-writes"]);
         let client = gateway.client();
         let put = async |missing, exists, n| {
-            client
-                .put(
-                    ingest("ingested", missing, exists),
-                    vec![integers("n", [n, n])],
-                )
-                .await
+            client.put(ingest("ingested", missing, exists), vec![integers("n", [n, n])]).await
         };
         let sum = async || client.value("SELECT sum(n) FROM test.ingested").await;
 
-        assert_refused(
-            put(Missing::Fail, Exists::Append, 1).await,
-            Code::NotFound,
-            "ingested",
-        );
+        assert_refused(put(Missing::Fail, Exists::Append, 1).await, Code::NotFound, "ingested");
         assert_eq!(put(Missing::Create, Exists::Fail, 1).await.unwrap(), 2);
         assert_refused(
             put(Missing::Create, Exists::Fail, 1).await,
@@ -157,10 +126,7 @@ async fn an_upload_that_is_cut_off_replaces_nothing() {
     let gateway = Gateway::serve(Testbed::simulator(), &["--allow-writes"]);
     let client = gateway.client();
     let replace = || ingest("cut_off", Missing::Create, Exists::Replace);
-    client
-        .put(replace(), vec![integers("n", [7])])
-        .await
-        .unwrap();
+    client.put(replace(), vec![integers("n", [7])]).await.unwrap();
 
     let running = "SELECT count(*) FROM system.runtime.queries WHERE state = 'RUNNING' AND query NOT LIKE 'SELECT%'";
     let begun = stream::iter(messages(replace(), vec![integers("n", 0..100)]).await);
@@ -169,10 +135,7 @@ async fn an_upload_that_is_cut_off_replaces_nothing() {
         outcome = client.upload(begun.chain(stream::pending())) => panic!("{outcome:?}"),
         () = eventually("the ingest runs", async || client.value(running).await == "1") => {}
     }
-    eventually("the ingest has ended", async || {
-        client.value(running).await == "0"
-    })
-    .await;
+    eventually("the ingest has ended", async || client.value(running).await == "0").await;
     assert_eq!(client.value("SELECT n FROM test.cut_off").await, "7");
 }
 
@@ -180,17 +143,12 @@ async fn an_upload_that_is_cut_off_replaces_nothing() {
 async fn a_message_may_take_64_mib_and_no_more() {
     let gateway = Gateway::serve(Testbed::simulator(), &["--allow-writes"]);
     let put = async |blobs| {
-        let column: ArrayRef = Arc::new(BinaryArray::from_iter_values(vec![
-            vec![7; 512 << 10];
-            blobs
-        ]));
+        let column: ArrayRef =
+            Arc::new(BinaryArray::from_iter_values(vec![vec![7; 512 << 10]; blobs]));
         let batch = RecordBatch::try_from_iter([("blob", column)]).unwrap();
         gateway
             .client()
-            .put(
-                ingest("large_messages", Missing::Create, Exists::Append),
-                vec![batch],
-            )
+            .put(ingest("large_messages", Missing::Create, Exists::Append), vec![batch])
             .await
     };
     assert_eq!(put(128).await.unwrap(), 128);

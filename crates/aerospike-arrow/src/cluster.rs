@@ -68,12 +68,7 @@ impl Cluster {
             Ok(client) => Arc::new(client),
             Err(error) => return Err(dialer.diagnose(&error).await),
         };
-        Ok(Self(Arc::new(Shared {
-            client,
-            dialer,
-            limits,
-            tracker: Tracker::default(),
-        })))
+        Ok(Self(Arc::new(Shared { client, dialer, limits, tracker: Tracker::default() })))
     }
 
     /// The official client, for single records. Its queries bypass the caps and may repeat records.
@@ -105,9 +100,7 @@ impl Cluster {
 
 impl fmt::Debug for Cluster {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Cluster")
-            .field(&self.config().seeds)
-            .finish()
+        f.debug_tuple("Cluster").field(&self.config().seeds).finish()
     }
 }
 

@@ -25,20 +25,13 @@ impl Column {
     /// A column over the bin of the same name.
     pub fn bin(name: impl Into<String>, data_type: DataType) -> Self {
         let name = name.into();
-        let source = Source::Bin {
-            name: name.clone(),
-            format: TimeFormat::default(),
-        };
+        let source = Source::Bin { name: name.clone(), format: TimeFormat::default() };
         Self::new(name, data_type, source)
     }
 
     /// A column over any source.
     pub fn new(name: impl Into<String>, data_type: DataType, source: Source) -> Self {
-        Self {
-            name: name.into(),
-            data_type,
-            source,
-        }
+        Self { name: name.into(), data_type, source }
     }
 
     /// The column's field in a batch.

@@ -168,12 +168,7 @@ impl Decoder {
             DataType::Struct(fields) => Values::Row(Box::new(RowDecoder::new(fields, child)?)),
             _ => return Err(unsupported()),
         };
-        Ok(Self {
-            values,
-            len: 0,
-            nulls: Vec::new(),
-            data_type: data_type.clone(),
-        })
+        Ok(Self { values, len: 0, nulls: Vec::new(), data_type: data_type.clone() })
     }
 
     /// Appends a bin's value. The commonest pairs of type and particle skip the general path.

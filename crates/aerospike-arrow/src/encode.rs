@@ -107,10 +107,9 @@ impl Encoder {
             DataType::Decimal128(_, scale @ 0..=38) => {
                 Values::Decimal(numbers(array), *scale as u8)
             }
-            DataType::Date32 => Values::Date(
-                numbers(array),
-                TimeWriter::new(format, NANOS_PER_DAY, false),
-            ),
+            DataType::Date32 => {
+                Values::Date(numbers(array), TimeWriter::new(format, NANOS_PER_DAY, false))
+            }
             DataType::Timestamp(unit, zone) => {
                 let writer = TimeWriter::new(format, tick_of(*unit), zone.is_some());
                 Values::Timestamp(numbers(array), writer)
@@ -120,18 +119,13 @@ impl Encoder {
             DataType::LargeUtf8 => Values::Json(array.as_string().clone()),
             DataType::List(_) => {
                 let list = array.as_list::<i32>();
-                Values::List(
-                    list.offsets().inner().clone(),
-                    Box::new(child(list.values())?),
-                )
+                Values::List(list.offsets().inner().clone(), Box::new(child(list.values())?))
             }
             DataType::Map(..) => {
                 let map = array.as_map();
                 let key = map.key_type();
                 if key.is_floating() || key.is_nested() || *key == crate::JSON {
-                    return Err(refuse(
-                        "Aerospike's map keys are integers, strings or blobs",
-                    ));
+                    return Err(refuse("Aerospike's map keys are integers, strings or blobs"));
                 }
                 let pair = [child(map.keys())?, child(map.values())?];
                 Values::Map(map.offsets().inner().clone(), Box::new(pair))
@@ -233,10 +227,7 @@ fn put_map(
         values.put_nested(out, row)?;
     }
     packed_keys.sort_unstable_by_key(|key| &out[key.clone()]);
-    if packed_keys
-        .windows(2)
-        .any(|pair| out[pair[0].clone()] == out[pair[1].clone()])
-    {
+    if packed_keys.windows(2).any(|pair| out[pair[0].clone()] == out[pair[1].clone()]) {
         return Err("a map has the same key twice".into());
     }
     Ok(particle::MAP)
@@ -259,11 +250,7 @@ fn put_decimal(out: &mut Vec<u8>, unscaled: i128, scale: u8, level: Level) -> u8
     let (whole, fraction) = digits.split_at(digits.len().saturating_sub(scale.into()));
     let sign = if unscaled < 0 { "-" } else { "" };
     let (point, scale) = (if scale > 0 { "." } else { "" }, usize::from(scale));
-    put_text(
-        out,
-        level,
-        format_args!("{sign}{whole:0>1}{point}{fraction:0>scale$}"),
-    )
+    put_text(out, level, format_args!("{sign}{whole:0>1}{point}{fraction:0>scale$}"))
 }
 
 /// Appends a number or a time as a string, without allocating.
@@ -271,8 +258,5 @@ fn put_text(out: &mut Vec<u8>, level: Level, text: std::fmt::Arguments<'_>) -> u
     let mut buffer = std::io::Cursor::new([0; 64]);
     let written = buffer.write_fmt(text);
     debug_assert!(written.is_ok(), "no decimal or time is this long");
-    level.put(
-        out,
-        Value::String(&buffer.get_ref()[..buffer.position() as usize]),
-    )
+    level.put(out, Value::String(&buffer.get_ref()[..buffer.position() as usize]))
 }

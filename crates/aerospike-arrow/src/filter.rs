@@ -75,15 +75,11 @@ impl Filter {
 
     pub(crate) fn in_no_set(and: Option<&Self>) -> Result<Self> {
         let in_no_set = Bound::of(exp::eq(exp::set_name(), exp::string_val("")));
-        Self::pack_any_size(Bound::all(
-            [in_no_set].into_iter().chain(and.map(Self::unpack)),
-        ))
+        Self::pack_any_size(Bound::all([in_no_set].into_iter().chain(and.map(Self::unpack))))
     }
 
     pub(crate) fn has_any_bin(names: &[String]) -> Result<Self> {
-        Self::pack_any_size(Bound::any(
-            names.iter().map(|name| Bound::of(exp::bin_exists(name))),
-        ))
+        Self::pack_any_size(Bound::any(names.iter().map(|name| Bound::of(exp::bin_exists(name)))))
     }
 
     fn pack(bound: Bound) -> Option<Self> {
@@ -96,11 +92,7 @@ impl Filter {
 
     fn pack_any_size(bound: Bound) -> Result<Self> {
         let (exact, witnesses) = (bound.exact, bound.witnesses.clone());
-        Ok(Self {
-            packed: packed_bytes(&bound.into_expression())?.into(),
-            exact,
-            witnesses,
-        })
+        Ok(Self { packed: packed_bytes(&bound.into_expression())?.into(), exact, witnesses })
     }
 
     fn unpack(&self) -> Bound {

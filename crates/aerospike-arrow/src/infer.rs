@@ -73,11 +73,8 @@ impl Cluster {
         let max_records = max_records.min(affordable.max(SAMPLE_FLOOR));
         let (mut sample, mut complete) = (Sample::default(), true);
         for (partitions, quota) in spread(0..PARTITIONS, info.records, max_records) {
-            let read = Read {
-                partitions,
-                limit: Some(quota),
-                ..Read::new(set.clone(), Vec::new())
-            };
+            let read =
+                Read { partitions, limit: Some(quota), ..Read::new(set.clone(), Vec::new()) };
             let part = self.observe_all(&read).await?;
             complete &= part.records < quota || part.records == info.records;
             sample = sample.merge(part);
@@ -109,11 +106,7 @@ impl Cluster {
             let records = cluster.set_info(&read.set).await?.records;
             let parts = spread(read.partitions.clone(), records, max_rows);
             let part = move |(partitions, quota)| {
-                cluster.read(Read {
-                    partitions,
-                    limit: Some(quota),
-                    ..read.clone()
-                })
+                cluster.read(Read { partitions, limit: Some(quota), ..read.clone() })
             };
             Ok::<_, crate::Error>(stream::iter(parts).flat_map(part))
         });
@@ -130,8 +123,7 @@ impl Cluster {
         spellings: &[String],
         time_limit: Duration,
     ) -> Result<BinSearch> {
-        self.find_bin_at_rate(set, spellings, time_limit, None)
-            .await
+        self.find_bin_at_rate(set, spellings, time_limit, None).await
     }
 
     /// [`Self::find_bin`], under a rate limit.
@@ -169,24 +161,16 @@ impl Cluster {
             }
             Ok::<_, crate::Error>(())
         };
-        let finished = tokio::time::timeout(time_limit, searching)
-            .await
-            .ok()
-            .transpose()?;
+        let finished = tokio::time::timeout(time_limit, searching).await.ok().transpose()?;
 
         let exact = spellings.iter().find_map(|name| seen.get_key_value(*name));
-        let is_alike = |name: &str| {
-            spellings
-                .iter()
-                .any(|s| s.to_lowercase() == name.to_lowercase())
-        };
-        Ok(
-            match exact.or_else(|| seen.iter().find(|(name, _)| is_alike(name))) {
-                Some((name, observed)) => BinSearch::Found(name.clone(), observed.clone()),
-                None if finished.is_some() => BinSearch::Absent,
-                None => BinSearch::TimedOut,
-            },
-        )
+        let is_alike =
+            |name: &str| spellings.iter().any(|s| s.to_lowercase() == name.to_lowercase());
+        Ok(match exact.or_else(|| seen.iter().find(|(name, _)| is_alike(name))) {
+            Some((name, observed)) => BinSearch::Found(name.clone(), observed.clone()),
+            None if finished.is_some() => BinSearch::Absent,
+            None => BinSearch::TimedOut,
+        })
     }
 
     async fn observe_all(&self, read: &Read) -> Result<Sample> {
@@ -212,16 +196,9 @@ impl Cluster {
             let objects = self.namespace(&set.namespace).await?.objects;
             // The difference of two estimates proves nothing, so it is never taken for 0.
             let records = objects.saturating_sub(in_sets).max(objects.min(1));
-            return Ok(SetInfo {
-                records,
-                bytes: records * 256,
-                ..SetInfo::default()
-            });
+            return Ok(SetInfo { records, bytes: records * 256, ..SetInfo::default() });
         };
-        Ok(sets
-            .into_iter()
-            .find(|set| set.name == *name)
-            .unwrap_or_default())
+        Ok(sets.into_iter().find(|set| set.name == *name).unwrap_or_default())
     }
 }
 
@@ -236,9 +213,7 @@ fn spread(partitions: Range<u16>, records: u64, wanted: u64) -> Vec<(Range<u16>,
     let count = count.min(wanted);
     let edge = |at: u64| partitions.start + (partitions.len() as u64 * at / count) as u16;
     let share = |at: u64| wanted / count + u64::from(at < wanted % count);
-    (0..count)
-        .map(|at| (edge(at)..edge(at + 1), share(at)))
-        .collect()
+    (0..count).map(|at| (edge(at)..edge(at + 1), share(at))).collect()
 }
 
 fn case_variants(spellings: &[&String]) -> Vec<String> {

@@ -24,10 +24,7 @@ pub struct SetName {
 impl SetName {
     /// A named set.
     pub fn new(namespace: impl Into<String>, set: impl Into<String>) -> Self {
-        Self {
-            namespace: namespace.into(),
-            set: Some(set.into()),
-        }
+        Self { namespace: namespace.into(), set: Some(set.into()) }
     }
 
     /// The name as digests use it: empty for no set.

@@ -174,12 +174,7 @@ fn pack_number(out: &mut Vec<u8>, first: u8, value: u64, bits: u32) {
 
 /// Lists and maps have no one-byte length, so `first` is the marker for two.
 fn pack_length(out: &mut Vec<u8>, first: u8, length: u32) {
-    pack_number(
-        out,
-        first - 1,
-        length.into(),
-        (32 - length.leading_zeros()).max(16),
-    );
+    pack_number(out, first - 1, length.into(), (32 - length.leading_zeros()).max(16));
 }
 
 #[inline]

@@ -36,19 +36,13 @@ pub struct Write {
 impl Write {
     /// A write that leaves TTLs as they are.
     pub fn new(set: SetName, columns: Vec<Column>) -> Self {
-        Self {
-            set,
-            columns,
-            ttl: Ttl::Keep,
-        }
+        Self { set, columns, ttl: Ttl::Keep }
     }
 
     fn check(&self) -> Result<()> {
         self.set.check()?;
         if self.columns.len() > MAX_BINS {
-            return Err(Error::InvalidInput(format!(
-                "a record can have at most {MAX_BINS} bins"
-            )));
+            return Err(Error::InvalidInput(format!("a record can have at most {MAX_BINS} bins")));
         }
         let mut targets = HashSet::new();
         for column in &self.columns {

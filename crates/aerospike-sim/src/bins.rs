@@ -50,12 +50,7 @@ impl Bins {
 
     /// Sets a bin, or removes it if the particle is nil. `text` is the name as it is spelled.
     pub(crate) fn put(&mut self, name: BinName, text: &[u8], particle: u8, value: &[u8]) {
-        let bin = Op {
-            kind: op::READ,
-            particle,
-            name: text,
-            value,
-        };
+        let bin = Op { kind: op::READ, particle, name: text, value };
         match (self.position(name), particle) {
             (None, particle::NIL) => {}
             (None, _) => {

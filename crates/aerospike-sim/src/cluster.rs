@@ -40,26 +40,15 @@ impl Cluster {
             tls: config.tls.as_ref().map(Tls::server_config).transpose()?,
             dead_end: reserve_port(0)?,
             topology: RwLock::new(Arc::new(Topology::new(config.replication_factor))),
-            stores: config
-                .namespaces
-                .iter()
-                .cloned()
-                .map(Store::new)
-                .map(RwLock::new)
-                .collect(),
+            stores: config.namespaces.iter().cloned().map(Store::new).map(RwLock::new).collect(),
             config,
         })
     }
 
     pub(crate) fn store(&self, namespace: &str) -> Result<&RwLock<Store>, Code> {
-        let position = self
-            .config
-            .namespaces
-            .iter()
-            .position(|settings| settings.name == namespace);
-        position
-            .map(|position| &self.stores[position])
-            .ok_or(code::NAMESPACE)
+        let position =
+            self.config.namespaces.iter().position(|settings| settings.name == namespace);
+        position.map(|position| &self.stores[position]).ok_or(code::NAMESPACE)
     }
 
     pub(crate) fn stores(&self) -> &[RwLock<Store>] {

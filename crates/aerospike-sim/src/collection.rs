@@ -75,18 +75,12 @@ enum Selection {
 impl Members {
     fn of(value: Value) -> Option<Self> {
         match value {
-            Value::List { items, .. } => Some(Members {
-                is_map: false,
-                keys: Vec::new(),
-                values: items,
-            }),
+            Value::List { items, .. } => {
+                Some(Members { is_map: false, keys: Vec::new(), values: items })
+            }
             Value::Map { entries, .. } => {
                 let (keys, values) = entries.into_iter().unzip();
-                Some(Members {
-                    is_map: true,
-                    keys,
-                    values,
-                })
+                Some(Members { is_map: true, keys, values })
             }
             _ => None,
         }
@@ -95,17 +89,11 @@ impl Members {
     /// A negative index counts from the end.
     fn offset(&self, index: &Value) -> Option<i64> {
         let index = index.as_integer()?;
-        Some(if index < 0 {
-            index + self.values.len() as i64
-        } else {
-            index
-        })
+        Some(if index < 0 { index + self.values.len() as i64 } else { index })
     }
 
     fn at_index(&self, index: &Value) -> Option<usize> {
-        usize::try_from(self.offset(index)?)
-            .ok()
-            .filter(|position| *position < self.values.len())
+        usize::try_from(self.offset(index)?).ok().filter(|position| *position < self.values.len())
     }
 
     fn at_rank(&self, rank: &Value) -> Option<usize> {
@@ -146,22 +134,16 @@ impl Members {
         };
         if result_type & INVERTED != 0 {
             (!single).then_some(())?;
-            positions = (0..self.values.len())
-                .filter(|position| !positions.contains(position))
-                .collect();
+            positions =
+                (0..self.values.len()).filter(|position| !positions.contains(position)).collect();
         }
         let each = |member: &dyn Fn(usize) -> Value, missing: Value| match single {
-            true => positions
-                .first()
-                .map_or(missing, |position| member(*position)),
+            true => positions.first().map_or(missing, |position| member(*position)),
             false => Value::list(positions.iter().map(|position| member(*position))),
         };
         Some(match result_type & !INVERTED {
             0 => Value::Nil,
-            1 => each(
-                &|position| Value::Integer(position as i64),
-                Value::Integer(-1),
-            ),
+            1 => each(&|position| Value::Integer(position as i64), Value::Integer(-1)),
             5 => Value::Integer(positions.len() as i64),
             6 if self.is_map => each(&|position| self.keys[position].clone(), Value::Nil),
             7 => each(&|position| self.values[position].clone(), Value::Nil),
@@ -193,9 +175,7 @@ pub(crate) fn read(target: Value, operation: i64, arguments: &[Cow<'_, Value>]) 
 }
 
 fn positions(members: &[Value], keep: impl Fn(&Value) -> bool) -> Vec<usize> {
-    (0..members.len())
-        .filter(|position| keep(&members[*position]))
-        .collect()
+    (0..members.len()).filter(|position| keep(&members[*position])).collect()
 }
 
 fn equal_to(members: &[Value], wanted: &Value) -> Vec<usize> {
@@ -206,9 +186,7 @@ fn among(members: &[Value], wanted: &Value) -> Option<Vec<usize>> {
     let Value::List { items, .. } = wanted else {
         return None;
     };
-    Some(positions(members, |member| {
-        items.iter().any(|item| member.compare(item).is_eq())
-    }))
+    Some(positions(members, |member| items.iter().any(|item| member.compare(item).is_eq())))
 }
 
 fn within(members: &[Value], start: &Value, end: Option<&Value>) -> Vec<usize> {

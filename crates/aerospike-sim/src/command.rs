@@ -74,12 +74,8 @@ fn execute(
     })?;
     let store = cluster.store(namespace)?;
     let own_filter = Expression::filter_of(request)?;
-    let command = Command {
-        request,
-        digest,
-        filter: own_filter.as_ref().or(batch_filter),
-        now: Time::now(),
-    };
+    let command =
+        Command { request, digest, filter: own_filter.as_ref().or(batch_filter), now: Time::now() };
     if is_write {
         take_fault!(connection, set, Fault::RejectWrite(code) => *code).map_or(Ok(()), Err)?;
         cluster.activity.lock().writes += 1;
@@ -99,25 +95,18 @@ impl Command<'_> {
         let set = self.request.name(field::SET);
         require(set.is_empty() || set == &*record.set, code::PARAMETER)?;
         require(
-            self.filter
-                .is_none_or(|filter| filter.accepts(record, self.now)),
+            self.filter.is_none_or(|filter| filter.accepts(record, self.now)),
             code::FILTERED_OUT,
         )?;
         let keys = self.request.field(field::KEY).zip(record.key.as_deref());
-        require(
-            keys.is_none_or(|(sent, stored)| sent == stored),
-            code::KEY_MISMATCH,
-        )
+        require(keys.is_none_or(|(sent, stored)| sent == stored), code::KEY_MISMATCH)
     }
 }
 
 impl From<Result<Reply, Code>> for Reply {
     fn from(result: Result<Reply, Code>) -> Self {
         result.unwrap_or_else(|code| Reply {
-            header: Header {
-                code,
-                ..Header::default()
-            },
+            header: Header { code, ..Header::default() },
             ..Reply::default()
         })
     }
@@ -125,11 +114,7 @@ impl From<Result<Reply, Code>> for Reply {
 
 impl Reply {
     fn write(&self, row: u32, out: &mut Vec<u8>) {
-        Header {
-            timeout: row,
-            ..self.header
-        }
-        .write(0, self.bin_count, out);
+        Header { timeout: row, ..self.header }.write(0, self.bin_count, out);
         out.extend_from_slice(&self.bins);
     }
 }
@@ -137,12 +122,7 @@ impl Reply {
 /// Sends a frame of one message that has only flags and a result code.
 fn send_status(connection: &mut Connection<'_>, flags: u32, code: Code) -> io::Result<()> {
     let mut out = Vec::new();
-    Header {
-        flags,
-        code,
-        ..Header::default()
-    }
-    .write(0, 0, &mut out);
+    Header { flags, code, ..Header::default() }.write(0, 0, &mut out);
     connection.send(frame::MESSAGE, &out)
 }
 

@@ -67,12 +67,7 @@ pub struct Namespace {
 impl Namespace {
     /// An in-memory namespace whose records expire only on request.
     pub fn new(name: &str) -> Self {
-        Namespace {
-            name: name.to_owned(),
-            default_ttl: 0,
-            nsup: true,
-            in_memory: true,
-        }
+        Namespace { name: name.to_owned(), default_ttl: 0, nsup: true, in_memory: true }
     }
 }
 
@@ -91,10 +86,7 @@ pub struct Tls {
 
 impl fmt::Debug for Tls {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter
-            .debug_struct("Tls")
-            .field("name", &self.name)
-            .finish_non_exhaustive()
+        formatter.debug_struct("Tls").field("name", &self.name).finish_non_exhaustive()
     }
 }
 
@@ -105,10 +97,7 @@ impl Tls {
                 .collect::<Result<Vec<_>, _>>()
                 .map_err(io::Error::other)
         };
-        #[expect(
-            deprecated,
-            reason = "ring is the one provider that the workspace builds"
-        )]
+        #[expect(deprecated, reason = "ring is the one provider that the workspace builds")]
         let provider = Arc::new(rustls::crypto::ring::default_provider());
         let verifier = match &self.client_ca_pem {
             None => WebPkiClientVerifier::no_client_auth(),
@@ -126,9 +115,7 @@ impl Tls {
         ServerConfig::builder_with_provider(provider)
             .with_safe_default_protocol_versions()
             .and_then(|builder| {
-                builder
-                    .with_client_cert_verifier(verifier)
-                    .with_single_cert(chain, key)
+                builder.with_client_cert_verifier(verifier).with_single_cert(chain, key)
             })
             .map(Arc::new)
             .map_err(io::Error::other)

@@ -46,11 +46,8 @@ impl<'a> Connection<'a> {
                     socket,
                 );
                 tls.conn.complete_io(&mut tls.sock)?;
-                certificate = tls
-                    .conn
-                    .peer_certificates()
-                    .and_then(<[_]>::first)
-                    .map(|leaf| leaf.to_vec());
+                certificate =
+                    tls.conn.peer_certificates().and_then(<[_]>::first).map(|leaf| leaf.to_vec());
                 Box::new(tls)
             }
         };
@@ -88,17 +85,11 @@ impl<'a> Connection<'a> {
     pub(crate) fn send(&mut self, kind: u8, body: &[u8]) -> io::Result<()> {
         self.node.proceed()?;
         let frame = wire::framed(kind, body);
-        let allowed = self
-            .cut_after
-            .map_or(frame.len(), |allowed| allowed.min(frame.len()));
+        let allowed = self.cut_after.map_or(frame.len(), |allowed| allowed.min(frame.len()));
         self.stream.write_all(&frame[..allowed])?;
         self.stream.flush()?;
         self.cut_after = self.cut_after.map(|remaining| remaining - allowed);
-        if allowed < frame.len() {
-            Err(io::ErrorKind::ConnectionAborted.into())
-        } else {
-            Ok(())
-        }
+        if allowed < frame.len() { Err(io::ErrorKind::ConnectionAborted.into()) } else { Ok(()) }
     }
 
     /// Bounds each wait for a client that is not reading.

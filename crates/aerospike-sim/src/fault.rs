@@ -31,12 +31,7 @@ pub enum Fault {
 impl Fault {
     /// Commits the fault at the next `count` opportunities, over all nodes.
     pub fn times(self, count: usize) -> Injection {
-        Injection {
-            fault: self,
-            remaining: count,
-            node: None,
-            set: None,
-        }
+        Injection { fault: self, remaining: count, node: None, set: None }
     }
 
     /// Commits the fault until faults are cleared.
@@ -57,18 +52,12 @@ pub struct Injection {
 impl Injection {
     /// Spares the other nodes.
     pub fn on_node(self, node: usize) -> Self {
-        Injection {
-            node: Some(node),
-            ..self
-        }
+        Injection { node: Some(node), ..self }
     }
 
     /// Spares requests for other sets, so that tests can share a simulator.
     pub fn on_set(self, set: &str) -> Self {
-        Injection {
-            set: Some(set.to_owned()),
-            ..self
-        }
+        Injection { set: Some(set.to_owned()), ..self }
     }
 }
 
@@ -95,9 +84,7 @@ impl Faults {
             let applies = injection.remaining > 0
                 && injection.node.is_none_or(|only| only == node)
                 && injection.set.as_ref().is_none_or(|only| only == set);
-            pick(&injection.fault)
-                .filter(|_| applies)
-                .inspect(|_| injection.remaining -= 1)
+            pick(&injection.fault).filter(|_| applies).inspect(|_| injection.remaining -= 1)
         })
     }
 }
@@ -105,13 +92,10 @@ impl Faults {
 /// Takes a pending fault that matches a pattern, and gives the expression after it.
 macro_rules! take_fault {
     ($connection:expr, $set:expr, $fault:pat => $result:expr) => {
-        $connection
-            .cluster
-            .faults
-            .take($connection.node.number, $set, |fault| match fault {
-                $fault => Some($result),
-                _ => None,
-            })
+        $connection.cluster.faults.take($connection.node.number, $set, |fault| match fault {
+            $fault => Some($result),
+            _ => None,
+        })
     };
 }
 pub(crate) use take_fault;

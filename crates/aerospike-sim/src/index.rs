@@ -66,9 +66,7 @@ impl Index {
             };
             Source::Bin(BinName::new(definition.bin.as_bytes())?, context)
         } else {
-            Source::Expression(Expression::compile(&msgpack::parse(
-                &definition.expression,
-            )?)?)
+            Source::Expression(Expression::compile(&msgpack::parse(&definition.expression)?)?)
         };
         let mut index = Index {
             id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
@@ -83,10 +81,7 @@ impl Index {
             index.insert(record);
         }
         let values: HashSet<i64> = index.entries.keys().map(|position| position.1).collect();
-        index.built_with = Cardinality {
-            entries: index.entries.len(),
-            values: values.len(),
-        };
+        index.built_with = Cardinality { entries: index.entries.len(), values: values.len() };
         Some(index)
     }
 
@@ -114,10 +109,9 @@ impl Index {
             return Vec::new();
         }
         let value = match &self.source {
-            Source::Bin(name, context) => record
-                .bins
-                .value(*name)
-                .and_then(|bin| context.descend(bin)),
+            Source::Bin(name, context) => {
+                record.bins.value(*name).and_then(|bin| context.descend(bin))
+            }
             Source::Expression(expression) => expression.evaluate(record, Time::now()),
         };
         let members: Vec<&Value> = match (self.definition.collection, &value) {

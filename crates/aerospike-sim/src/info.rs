@@ -20,13 +20,8 @@ const BUILD: &str = "8.1.0.3";
 const FEATURES: &str = "batch-any;batch-index;blob-bits;cdt-list;cdt-map;cluster-stable;float;geo;sindex-exists;peers;pipelining;pquery;pscans;query-show;relaxed-sc;replicas;replicas-all;replicas-master;replicas-max;truncate-namespace;udf";
 
 /// The commands that need the right to write.
-const CHANGES: [&str; 5] = [
-    "truncate",
-    "truncate-namespace",
-    "sindex-create",
-    "sindex-delete",
-    "set-config",
-];
+const CHANGES: [&str; 5] =
+    ["truncate", "truncate-namespace", "sindex-create", "sindex-delete", "set-config"];
 
 struct Refusal(Code, String);
 
@@ -55,27 +50,17 @@ pub(crate) fn respond(connection: &Connection<'_>, commands: &str) -> String {
             _ => format!("{command}\t{}\n", request.answer()),
         }
     };
-    commands
-        .lines()
-        .filter(|command| !command.is_empty())
-        .map(answer)
-        .collect()
+    commands.lines().filter(|command| !command.is_empty()).map(answer).collect()
 }
 
 impl<'a> Request<'a> {
     pub(crate) fn new(cluster: &'a Cluster, node: &'a Node, command: &'a str) -> Self {
         let (name, arguments) = command.split_once([':', '/']).unwrap_or((command, ""));
-        Request {
-            cluster,
-            node,
-            name,
-            arguments,
-        }
+        Request { cluster, node, name, arguments }
     }
 
     pub(crate) fn answer(&self) -> String {
-        self.route()
-            .unwrap_or_else(|Refusal(code, reason)| format!("ERROR:{code}:{reason}"))
+        self.route().unwrap_or_else(|Refusal(code, reason)| format!("ERROR:{code}:{reason}"))
     }
 
     fn route(&self) -> Answer {
@@ -116,12 +101,9 @@ impl<'a> Request<'a> {
             "truncate-namespace" => self.truncate("")?,
             "sindex-create" => self.create_index()?,
             "sindex-delete" => self.delete_index()?,
-            "sindex-exists" => self
-                .store()?
-                .read()
-                .index(self.required("indexname")?)
-                .is_some()
-                .to_string(),
+            "sindex-exists" => {
+                self.store()?.read().index(self.required("indexname")?).is_some().to_string()
+            }
             "sindex-list" => self.list_indexes()?,
             "sindex-stat" => self.index_statistics()?,
             "query-show" => self.show_queries()?,
@@ -135,14 +117,9 @@ impl<'a> Request<'a> {
     }
 
     fn optional(&self, name: &str) -> Option<&'a str> {
-        let mut pairs = self
-            .arguments
-            .split(';')
-            .filter_map(|pair| pair.split_once('='));
+        let mut pairs = self.arguments.split(';').filter_map(|pair| pair.split_once('='));
         let is_alias = |key| matches!((name, key), ("namespace", "ns" | "id") | ("id", "trid"));
-        pairs
-            .find(|(key, _)| *key == name || is_alias(key))
-            .map(|(_, value)| value)
+        pairs.find(|(key, _)| *key == name || is_alias(key)).map(|(_, value)| value)
     }
 
     fn required(&self, name: &str) -> Result<&'a str, Refusal> {
@@ -158,9 +135,7 @@ impl<'a> Request<'a> {
     }
 
     fn job_id(&self) -> Result<Option<u64>, Refusal> {
-        self.optional("id")
-            .map(|id| id.parse().map_err(|_| bad_parameter("bad id")))
-            .transpose()
+        self.optional("id").map(|id| id.parse().map_err(|_| bad_parameter("bad id"))).transpose()
     }
 
     fn show_queries(&self) -> Answer {
@@ -170,9 +145,7 @@ impl<'a> Request<'a> {
     }
 
     fn abort_query(&self) -> Answer {
-        let id = self
-            .job_id()?
-            .ok_or_else(|| bad_parameter("missing 'id'"))?;
+        let id = self.job_id()?.ok_or_else(|| bad_parameter("missing 'id'"))?;
         self.node
             .jobs
             .abort(id)

@@ -28,9 +28,7 @@ impl Job {
     }
 
     fn describe(&self, threads: usize, status: &str) -> String {
-        let Job {
-            id, description, ..
-        } = self;
+        let Job { id, description, .. } = self;
         let succeeded = self.succeeded.load(Ordering::Relaxed);
         format!(
             "trid={id}:{description}:active-threads={threads}:status={status}:recs-succeeded={succeeded}:recs-failed=0:job-type=basic"
@@ -65,10 +63,7 @@ impl Jobs {
             .chain(lists.finished.iter().map(|done| &done.0))
             .any(|other| other.id == job.id);
         require(job.is_short || !is_repeat, code::PARAMETER)?;
-        let job = Arc::new(Job {
-            threads: job.threads.min(thread_limit - in_use),
-            ..job
-        });
+        let job = Arc::new(Job { threads: job.threads.min(thread_limit - in_use), ..job });
         lists.active.push(Arc::clone(&job));
         Ok(job)
     }
@@ -105,16 +100,10 @@ impl Jobs {
     /// The answer to `query-show`, for one job or all.
     pub(crate) fn show(&self, id: Option<u64>) -> String {
         let lists = self.0.lock();
-        let active = lists
-            .long()
-            .map(|job| (job, job.threads, "active(ok)".to_owned()));
-        let finished = lists
-            .finished
-            .iter()
-            .map(|(job, outcome)| (job, 0, format!("done({outcome})")));
-        let entries = active
-            .chain(finished)
-            .filter(|(job, ..)| id.is_none_or(|id| job.id == id));
+        let active = lists.long().map(|job| (job, job.threads, "active(ok)".to_owned()));
+        let finished =
+            lists.finished.iter().map(|(job, outcome)| (job, 0, format!("done({outcome})")));
+        let entries = active.chain(finished).filter(|(job, ..)| id.is_none_or(|id| job.id == id));
         entries
             .map(|(job, threads, status)| job.describe(threads, &status))
             .collect::<Vec<_>>()

@@ -23,10 +23,7 @@ pub fn reserve_port(port: u16) -> io::Result<(Socket, SocketAddr)> {
     let socket = Socket::new(Domain::IPV4, Type::STREAM, None)?;
     socket.set_reuse_address(true)?;
     socket.bind(&SocketAddr::from((Ipv4Addr::LOCALHOST, port)).into())?;
-    let address = socket
-        .local_addr()?
-        .as_socket()
-        .ok_or(io::ErrorKind::AddrNotAvailable)?;
+    let address = socket.local_addr()?.as_socket().ok_or(io::ErrorKind::AddrNotAvailable)?;
     Ok((socket, address))
 }
 
@@ -61,10 +58,7 @@ impl Node {
             clear_address,
             tls_address,
             jobs: Jobs::default(),
-            state: Mutex::new(State {
-                reserved,
-                ..State::default()
-            }),
+            state: Mutex::new(State { reserved, ..State::default() }),
             resumed: Condvar::new(),
         })
     }
@@ -75,9 +69,7 @@ impl Node {
 
     pub(crate) fn start(self: &Arc<Self>, cluster: &Arc<Cluster>) -> io::Result<()> {
         let tls = cluster.config.tls.as_ref();
-        let clear = tls
-            .is_none_or(|tls| !tls.tls_only)
-            .then_some(self.clear_address);
+        let clear = tls.is_none_or(|tls| !tls.tls_only).then_some(self.clear_address);
         let mut state = self.state.lock();
         state.running = true;
         for address in clear.into_iter().chain(tls.map(|_| self.tls_address)) {
@@ -87,12 +79,9 @@ impl Node {
             socket.listen(1024)?;
             let (node, cluster) = (Arc::clone(self), Arc::clone(cluster));
             let accept = move || node.accept(&cluster, &socket.into(), address == node.tls_address);
-            state.acceptors.push((
-                address,
-                thread::Builder::new()
-                    .name("sim-accept".into())
-                    .spawn(accept)?,
-            ));
+            state
+                .acceptors
+                .push((address, thread::Builder::new().name("sim-accept".into()).spawn(accept)?));
         }
         Ok(())
     }
@@ -143,10 +132,7 @@ impl Node {
             // Only a connection wakes a blocked accept everywhere; it fails if one just did.
             let _ = TcpStream::connect(address);
             let _ = acceptor.join();
-            self.state
-                .lock()
-                .reserved
-                .insert(address, reserve_port(address.port())?.0);
+            self.state.lock().reserved.insert(address, reserve_port(address.port())?.0);
         }
         Ok(())
     }
@@ -160,10 +146,6 @@ impl Node {
     pub(crate) fn proceed(&self) -> io::Result<()> {
         let mut state = self.state.lock();
         self.resumed.wait_while(&mut state, |state| state.paused);
-        if state.running {
-            Ok(())
-        } else {
-            Err(io::ErrorKind::ConnectionAborted.into())
-        }
+        if state.running { Ok(()) } else { Err(io::ErrorKind::ConnectionAborted.into()) }
     }
 }

@@ -18,12 +18,7 @@ pub struct Record {
 impl Record {
     /// A record with this integer, string or blob key, which is stored.
     pub fn new(key: impl Into<Value>) -> Self {
-        Record {
-            key: key.into(),
-            store_key: true,
-            ttl: 0,
-            bins: Vec::new(),
-        }
+        Record { key: key.into(), store_key: true, ttl: 0, bins: Vec::new() }
     }
 
     /// Adds a bin, unless the value is nil.
@@ -37,18 +32,12 @@ impl Record {
 
     /// Makes the record expire.
     pub fn ttl(self, seconds: u32) -> Self {
-        Record {
-            ttl: seconds,
-            ..self
-        }
+        Record { ttl: seconds, ..self }
     }
 
     /// Keeps only the key's digest, as clients do by default.
     pub fn without_stored_key(self) -> Self {
-        Record {
-            store_key: false,
-            ..self
-        }
+        Record { store_key: false, ..self }
     }
 
     /// The key's type byte and bytes.

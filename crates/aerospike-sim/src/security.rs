@@ -36,10 +36,7 @@ pub struct Security {
 impl Security {
     /// These users, with sessions that last a day.
     pub fn new(users: impl IntoIterator<Item = User>) -> Self {
-        Security {
-            users: users.into_iter().collect(),
-            session_ttl: Duration::from_secs(24 * 3600),
-        }
+        Security { users: users.into_iter().collect(), session_ttl: Duration::from_secs(24 * 3600) }
     }
 }
 
@@ -55,22 +52,14 @@ pub struct User {
 
 #[derive(Clone)]
 enum Proof {
-    Internal {
-        password: String,
-        hash: OnceLock<Option<String>>,
-    },
-    External {
-        password: String,
-    },
+    Internal { password: String, hash: OnceLock<Option<String>> },
+    External { password: String },
     Certificate(Option<CertificateDer<'static>>),
 }
 
 impl fmt::Debug for User {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter
-            .debug_struct("User")
-            .field("name", &self.name)
-            .finish_non_exhaustive()
+        formatter.debug_struct("User").field("name", &self.name).finish_non_exhaustive()
     }
 }
 
@@ -85,23 +74,12 @@ pub(crate) enum Access<'a> {
 impl User {
     /// A user who logs in with the hash of a password.
     pub fn internal(name: &str, password: &str) -> Self {
-        User::new(
-            name,
-            Proof::Internal {
-                password: password.to_owned(),
-                hash: OnceLock::new(),
-            },
-        )
+        User::new(name, Proof::Internal { password: password.to_owned(), hash: OnceLock::new() })
     }
 
     /// A user of a directory such as LDAP, who logs in with the password itself.
     pub fn external(name: &str, password: &str) -> Self {
-        User::new(
-            name,
-            Proof::External {
-                password: password.to_owned(),
-            },
-        )
+        User::new(name, Proof::External { password: password.to_owned() })
     }
 
     /// A user who logs in by presenting this certificate over mutual TLS.
@@ -113,26 +91,17 @@ impl User {
     }
 
     fn new(name: &str, proof: Proof) -> Self {
-        User {
-            name: name.to_owned(),
-            proof,
-            read_only: false,
-            scopes: Vec::new(),
-        }
+        User { name: name.to_owned(), proof, read_only: false, scopes: Vec::new() }
     }
 
     /// Takes away the right to write.
     pub fn read_only(self) -> Self {
-        User {
-            read_only: true,
-            ..self
-        }
+        User { read_only: true, ..self }
     }
 
     /// Confines the user to a namespace or to one set of it. Each call adds a place.
     pub fn only(mut self, namespace: &str, set: Option<&str>) -> Self {
-        self.scopes
-            .push((namespace.to_owned(), set.map(str::to_owned)));
+        self.scopes.push((namespace.to_owned(), set.map(str::to_owned)));
         self
     }
 
@@ -185,10 +154,7 @@ pub(crate) struct Authority {
 
 impl Authority {
     pub(crate) fn new(settings: Security) -> Self {
-        Authority {
-            settings,
-            logins: Mutex::default(),
-        }
+        Authority { settings, logins: Mutex::default() }
     }
 
     /// The session's user, unless it has expired.
@@ -199,10 +165,7 @@ impl Authority {
 
     pub(crate) fn expire_sessions(&self) {
         let now = Instant::now();
-        self.logins
-            .lock()
-            .iter_mut()
-            .for_each(|login| login.expires = now);
+        self.logins.lock().iter_mut().for_each(|login| login.expires = now);
     }
 
     fn log_in(
@@ -217,21 +180,11 @@ impl Authority {
             (None, Proof::Certificate(Some(own))) => certificate == Some(own.as_ref()),
             (None, _) => false,
         };
-        let user = users
-            .iter()
-            .position(identifies)
-            .ok_or(code::UNKNOWN_USER)?;
-        require(
-            named.is_none() || users[user].is_proved_by(request),
-            code::BAD_CREDENTIAL,
-        )?;
+        let user = users.iter().position(identifies).ok_or(code::UNKNOWN_USER)?;
+        require(named.is_none() || users[user].is_proved_by(request), code::BAD_CREDENTIAL)?;
         let token = rand::random();
         let mut logins = self.logins.lock();
-        logins.push(Login {
-            user,
-            token,
-            expires: Instant::now() + self.settings.session_ttl,
-        });
+        logins.push(Login { user, token, expires: Instant::now() + self.settings.session_ttl });
         Ok((Session(logins.len() - 1), token))
     }
 
@@ -268,19 +221,11 @@ pub(crate) fn respond(connection: &mut Connection<'_>, body: &[u8]) -> Vec<u8> {
 fn execute(connection: &mut Connection<'_>, mut body: &[u8]) -> Result<Vec<(u8, Vec<u8>)>, Code> {
     let cluster = connection.cluster;
     require(cluster.config.is_enterprise(), code::SECURITY_NOT_SUPPORTED)?;
-    let authority = cluster
-        .authority
-        .as_ref()
-        .ok_or(code::SECURITY_NOT_ENABLED)?;
+    let authority = cluster.authority.as_ref().ok_or(code::SECURITY_NOT_ENABLED)?;
     let [_, _, command, field_count, ..] =
         wire::take::<16>(&mut body).ok_or(code::SECURITY_FIELD)?;
-    let fields = (0..field_count)
-        .map(|_| wire::take_field(&mut body))
-        .collect::<Option<_>>();
-    let request = Message {
-        fields: fields.ok_or(code::SECURITY_FIELD)?,
-        ..Message::default()
-    };
+    let fields = (0..field_count).map(|_| wire::take_field(&mut body)).collect::<Option<_>>();
+    let request = Message { fields: fields.ok_or(code::SECURITY_FIELD)?, ..Message::default() };
     connection.session = None;
     match command {
         LOGIN => {
@@ -288,10 +233,7 @@ fn execute(connection: &mut Connection<'_>, mut body: &[u8]) -> Result<Vec<(u8, 
             connection.session = Some(session);
             cluster.activity.lock().logins += 1;
             let seconds = authority.settings.session_ttl.as_secs() as u32;
-            Ok(vec![
-                (TOKEN, token.to_vec()),
-                (TOKEN_TTL, seconds.to_be_bytes().to_vec()),
-            ])
+            Ok(vec![(TOKEN, token.to_vec()), (TOKEN_TTL, seconds.to_be_bytes().to_vec())])
         }
         AUTHENTICATE => {
             connection.session = Some(authority.authenticate(&request)?);

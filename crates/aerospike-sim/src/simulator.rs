@@ -40,9 +40,7 @@ impl Simulator {
             ));
         }
         let nodes = config.nodes;
-        let simulator = Simulator {
-            cluster: Arc::new(Cluster::new(config)?),
-        };
+        let simulator = Simulator { cluster: Arc::new(Cluster::new(config)?) };
         simulator.add_nodes(nodes)?;
         Ok(simulator)
     }
@@ -64,12 +62,7 @@ impl Simulator {
 
     /// The clear-text address of every node, stopped ones included.
     pub fn addresses(&self) -> Vec<SocketAddr> {
-        self.cluster
-            .nodes
-            .read()
-            .iter()
-            .map(|node| node.clear_address)
-            .collect()
+        self.cluster.nodes.read().iter().map(|node| node.clear_address).collect()
     }
 
     /// The numbers of the nodes that are not stopped.
@@ -85,9 +78,7 @@ impl Simulator {
         records: impl IntoIterator<Item = Record>,
     ) -> Result<(), LoadError> {
         let loaded = self.cluster.store(namespace).and_then(|store| {
-            records
-                .into_iter()
-                .try_for_each(|record| load_record(&mut store.write(), set, &record))
+            records.into_iter().try_for_each(|record| load_record(&mut store.write(), set, &record))
         });
         loaded.map_err(|code| LoadError {
             namespace: namespace.to_owned(),
@@ -119,26 +110,20 @@ impl Simulator {
 
     /// Closes a node's ports and connections. The others take over its partitions at once.
     pub fn stop(&self, node: usize) {
-        self.node(node)
-            .stop()
-            .expect("a stopped node keeps its ports");
-        self.cluster
-            .change_topology(|topology| topology.set_live(node, false));
+        self.node(node).stop().expect("a stopped node keeps its ports");
+        self.cluster.change_topology(|topology| topology.set_live(node, false));
     }
 
     /// Brings a stopped node back, on the same ports and with the same partitions.
     pub fn restart(&self, node: usize) {
-        self.cluster
-            .change_topology(|topology| topology.set_live(node, true));
+        self.cluster.change_topology(|topology| topology.set_live(node, true));
         self.restart_alone(node);
     }
 
     /// Brings a stopped node back as a cluster of one, which claims every partition and has no records.
     /// A real node can be so for some seconds. [`Self::restart`] lets it join the others.
     pub fn restart_alone(&self, node: usize) {
-        self.node(node)
-            .start(&self.cluster)
-            .expect("a node can listen on its own ports");
+        self.node(node).start(&self.cluster).expect("a node can listen on its own ports");
     }
 
     /// Freezes a node. It keeps its partitions and its connections, but answers nothing.
@@ -158,19 +143,14 @@ impl Simulator {
 
     /// Makes a node the master of some partitions.
     pub fn move_partitions(&self, partitions: Range<u16>, node: usize) {
-        self.cluster
-            .change_topology(|topology| topology.move_partitions(partitions, node));
+        self.cluster.change_topology(|topology| topology.move_partitions(partitions, node));
     }
 
     /// Holds an index in the state of being built, in which queries are refused, or releases it.
     ///
     /// Panics if there is no such index.
     pub fn set_index_building(&self, namespace: &str, index: &str, building: bool) {
-        let mut store = self
-            .cluster
-            .store(namespace)
-            .expect("the namespace exists")
-            .write();
+        let mut store = self.cluster.store(namespace).expect("the namespace exists").write();
         store
             .indexes
             .iter_mut()
@@ -188,17 +168,8 @@ impl Simulator {
 
     /// What the nodes have done so far.
     pub fn activity(&self) -> Activity {
-        let active_queries = self
-            .cluster
-            .nodes
-            .read()
-            .iter()
-            .map(|node| node.jobs.active())
-            .sum();
-        Activity {
-            active_queries,
-            ..*self.cluster.activity.lock()
-        }
+        let active_queries = self.cluster.nodes.read().iter().map(|node| node.jobs.active()).sum();
+        Activity { active_queries, ..*self.cluster.activity.lock() }
     }
 
     fn node(&self, number: usize) -> Arc<Node> {
@@ -210,12 +181,9 @@ impl Simulator {
         let mut nodes = self.cluster.nodes.write();
         let added = nodes.len()..nodes.len() + count;
         for number in added.clone() {
-            nodes
-                .push_mut(Arc::new(Node::new(number)?))
-                .start(&self.cluster)?;
+            nodes.push_mut(Arc::new(Node::new(number)?)).start(&self.cluster)?;
         }
-        self.cluster
-            .change_topology(|topology| topology.grow(added.clone()));
+        self.cluster.change_topology(|topology| topology.grow(added.clone()));
         Ok(added.start)
     }
 }
@@ -241,9 +209,7 @@ fn load_record(store: &mut Store, set: &str, record: &Record) -> Result<(), Code
     }
     for (text, value) in &record.bins {
         let name = BinName::new(text.as_bytes()).ok_or(code::BIN_NAME)?;
-        stored
-            .bins
-            .put(name, text.as_bytes(), value.particle(), &value.to_bytes());
+        stored.bins.put(name, text.as_bytes(), value.particle(), &value.to_bytes());
     }
     code::require(stored.bins.count() > 0, code::NOT_FOUND)?;
     store.advance(&mut stored, record.ttl, now)?;

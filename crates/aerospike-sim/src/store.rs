@@ -54,18 +54,11 @@ pub(crate) struct Store {
 impl Store {
     pub(crate) fn new(settings: Namespace) -> Self {
         let sets = BTreeMap::from([("".into(), Set::default())]);
-        Store {
-            settings,
-            records: Tree::new(),
-            sets,
-            indexes: Vec::new(),
-        }
+        Store { settings, records: Tree::new(), sets, indexes: Vec::new() }
     }
 
     pub(crate) fn get(&self, digest: &Digest, now: Time) -> Option<&Arc<Stored>> {
-        self.records
-            .get(&Position::scanned(digest))
-            .filter(|record| record.is_live(now))
+        self.records.get(&Position::scanned(digest)).filter(|record| record.is_live(now))
     }
 
     /// Finds a set, creating it if it is new.
@@ -147,10 +140,8 @@ impl Store {
     /// Removes records written strictly before a time, so one of the same millisecond survives.
     pub(crate) fn truncate(&mut self, set: &str, before: Time) {
         let records = self.tree(set).into_iter().flat_map(Tree::values);
-        let doomed: Vec<Digest> = records
-            .filter(|record| record.updated < before)
-            .map(|record| record.digest)
-            .collect();
+        let doomed: Vec<Digest> =
+            records.filter(|record| record.updated < before).map(|record| record.digest).collect();
         for digest in &doomed {
             self.remove(digest);
         }

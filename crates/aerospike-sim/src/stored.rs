@@ -15,12 +15,7 @@ pub(crate) struct Time(pub(crate) u64);
 
 impl Time {
     pub(crate) fn now() -> Self {
-        Time::from_unix_nanos(
-            SystemTime::UNIX_EPOCH
-                .elapsed()
-                .unwrap_or_default()
-                .as_nanos() as u64,
-        )
+        Time::from_unix_nanos(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as u64)
     }
 
     pub(crate) fn from_unix_nanos(nanos: u64) -> Self {
@@ -58,11 +53,7 @@ pub(crate) enum Projection {
 
 impl Stored {
     pub(crate) fn new(digest: Digest, set: &str) -> Self {
-        Stored {
-            digest,
-            set: set.into(),
-            ..Stored::default()
-        }
+        Stored { digest, set: set.into(), ..Stored::default() }
     }
 
     pub(crate) fn is_live(&self, now: Time) -> bool {
@@ -76,18 +67,12 @@ impl Stored {
     }
 
     pub(crate) fn header(&self) -> Header {
-        Header {
-            generation: self.generation.into(),
-            ttl: self.void_time,
-            ..Header::default()
-        }
+        Header { generation: self.generation.into(), ttl: self.void_time, ..Header::default() }
     }
 
     pub(crate) fn seal(mut self, namespace: &str) -> Arc<Self> {
-        let mut fields = vec![
-            (field::NAMESPACE, namespace.as_bytes()),
-            (field::DIGEST, self.digest.as_slice()),
-        ];
+        let mut fields =
+            vec![(field::NAMESPACE, namespace.as_bytes()), (field::DIGEST, self.digest.as_slice())];
         if !self.set.is_empty() {
             fields.push((field::SET, self.set.as_bytes()));
         }
@@ -95,12 +80,7 @@ impl Stored {
             fields.push((field::KEY, key));
         }
         let mut head = Vec::with_capacity(96);
-        Message {
-            header: self.header(),
-            fields,
-            ops: Vec::new(),
-        }
-        .write(&mut head);
+        Message { header: self.header(), fields, ops: Vec::new() }.write(&mut head);
         self.head = head;
         Arc::new(self)
     }

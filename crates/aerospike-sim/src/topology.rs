@@ -37,10 +37,8 @@ impl Topology {
         if self.rank(node).is_some() {
             return self;
         }
-        let mut alone = Topology {
-            generation: self.generation + ALONE_GENERATIONS,
-            ..Topology::new(1)
-        };
+        let mut alone =
+            Topology { generation: self.generation + ALONE_GENERATIONS, ..Topology::new(1) };
         alone.grow(node..node + 1);
         Arc::new(alone)
     }
@@ -52,9 +50,7 @@ impl Topology {
 
     /// Spreads the partitions over nodes `0..nodes`, after `added` have joined.
     pub(crate) fn grow(&mut self, added: Range<usize>) {
-        self.homes = (0..usize::from(PARTITIONS))
-            .map(|partition| partition % added.end)
-            .collect();
+        self.homes = (0..usize::from(PARTITIONS)).map(|partition| partition % added.end).collect();
         self.live.extend(added);
         self.assign();
     }
@@ -90,7 +86,6 @@ impl Topology {
 
     /// A node's part of a total, such that the parts of all live nodes add up to it.
     pub(crate) fn share(&self, node: usize, total: usize) -> usize {
-        self.rank(node)
-            .map_or(0, |rank| (total + rank) / self.live.len())
+        self.rank(node).map_or(0, |rank| (total + rank) / self.live.len())
     }
 }

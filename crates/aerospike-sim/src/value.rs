@@ -40,18 +40,13 @@ pub enum Value {
 impl Value {
     /// An unordered list.
     pub fn list(items: impl IntoIterator<Item = impl Into<Value>>) -> Self {
-        Value::List {
-            items: items.into_iter().map(Into::into).collect(),
-            order: 0,
-        }
+        Value::List { items: items.into_iter().map(Into::into).collect(), order: 0 }
     }
 
     /// An unordered map, which the server nevertheless stores in key order.
     pub fn map(entries: impl IntoIterator<Item = (impl Into<Value>, impl Into<Value>)>) -> Self {
-        let mut entries: Vec<(Value, Value)> = entries
-            .into_iter()
-            .map(|(key, value)| (key.into(), value.into()))
-            .collect();
+        let mut entries: Vec<(Value, Value)> =
+            entries.into_iter().map(|(key, value)| (key.into(), value.into())).collect();
         entries.sort_by(|a, b| a.0.compare(&b.0));
         Value::Map { entries, order: 0 }
     }
@@ -139,19 +134,14 @@ impl Value {
             }
             Value::Map { entries, order } => {
                 for (key, value) in entries.iter_mut() {
-                    matches!(
-                        key.particle(),
-                        particle::INTEGER | particle::STRING | particle::BLOB
-                    )
-                    .then_some(())?;
+                    matches!(key.particle(), particle::INTEGER | particle::STRING | particle::BLOB)
+                        .then_some(())?;
                     value.normalize()?;
                 }
                 if *order == 0 {
                     entries.sort_by(|a, b| a.0.compare(&b.0));
                 }
-                entries
-                    .is_sorted_by(|a, b| a.0.compare(&b.0).is_lt())
-                    .then_some(())?;
+                entries.is_sorted_by(|a, b| a.0.compare(&b.0).is_lt()).then_some(())?;
             }
             Value::Wildcard | Value::Infinity => return None,
             _ => {}

@@ -148,38 +148,19 @@ pub struct Op<'a> {
 impl<'a> Op<'a> {
     /// A request for a bin, which is also how a reply shows one that is absent.
     pub fn read(name: &'a [u8]) -> Self {
-        Op {
-            kind: op::READ,
-            particle: particle::NIL,
-            name,
-            value: &[],
-        }
+        Op { kind: op::READ, particle: particle::NIL, name, value: &[] }
     }
 
     pub(crate) fn parse(input: &mut &'a [u8]) -> Option<Self> {
         let mut rest = take_sized(input)?;
         let [kind, particle, _flags, name_length] = take(&mut rest)?;
         let (name, value) = rest.split_at_checked(name_length.into())?;
-        Some(Op {
-            kind,
-            particle,
-            name,
-            value,
-        })
+        Some(Op { kind, particle, name, value })
     }
 
     pub(crate) fn write(&self, out: &mut Vec<u8>) {
         let [a, b, c, d] = ((4 + self.name.len() + self.value.len()) as u32).to_be_bytes();
-        out.extend_from_slice(&[
-            a,
-            b,
-            c,
-            d,
-            self.kind,
-            self.particle,
-            0,
-            self.name.len() as u8,
-        ]);
+        out.extend_from_slice(&[a, b, c, d, self.kind, self.particle, 0, self.name.len() as u8]);
         out.extend_from_slice(self.name);
         out.extend_from_slice(self.value);
     }
@@ -211,15 +192,9 @@ impl<'a> Message<'a> {
     pub(crate) fn parse_body(header: Header, input: &mut &'a [u8]) -> Option<Self> {
         let fields = u16::from_be_bytes(take(input)?);
         let ops = u16::from_be_bytes(take(input)?);
-        let fields = (0..fields)
-            .map(|_| take_field(input))
-            .collect::<Option<_>>()?;
+        let fields = (0..fields).map(|_| take_field(input)).collect::<Option<_>>()?;
         let ops = (0..ops).map(|_| Op::parse(input)).collect::<Option<_>>()?;
-        Some(Message {
-            header,
-            fields,
-            ops,
-        })
+        Some(Message { header, fields, ops })
     }
 
     /// Appends the message to `out`.
@@ -257,17 +232,12 @@ impl<'a> Message<'a> {
 
     /// The first field of a type.
     pub fn field(&self, kind: u8) -> Option<&'a [u8]> {
-        self.fields
-            .iter()
-            .find(|field| field.0 == kind)
-            .map(|field| field.1)
+        self.fields.iter().find(|field| field.0 == kind).map(|field| field.1)
     }
 
     /// A field that holds a name; empty if it is absent.
     pub(crate) fn name(&self, kind: u8) -> &'a str {
-        self.field(kind)
-            .and_then(|name| str::from_utf8(name).ok())
-            .unwrap_or_default()
+        self.field(kind).and_then(|name| str::from_utf8(name).ok()).unwrap_or_default()
     }
 }
 

@@ -68,14 +68,10 @@ impl Catalog {
         let connect = || async {
             // A failure is kept briefly, so that waiting statements do not each wait out a timeout.
             let attempt = async {
-                Ok(Cluster::connect(self.settings.cluster.clone())
-                    .await
-                    .map_err(Error::from))
+                Ok(Cluster::connect(self.settings.cluster.clone()).await.map_err(Error::from))
             };
-            let cluster = self
-                .attempts
-                .get((), Duration::from_secs(2), Box::pin(attempt))
-                .await??;
+            let cluster =
+                self.attempts.get((), Duration::from_secs(2), Box::pin(attempt)).await??;
             let store = Store::new(cluster.clone(), Arc::clone(&self.settings));
             Ok((Connection::new(cluster, lifetime), Arc::new(store)))
         };
@@ -85,16 +81,10 @@ impl Catalog {
             (None, None) => Arc::clone(own),
             (Some(user), Some(password)) => {
                 let login = async {
-                    Ok(Connection::new(
-                        own.cluster.login_as(user, &password.0).await?,
-                        lifetime,
-                    ))
+                    Ok(Connection::new(own.cluster.login_as(user, &password.0).await?, lifetime))
                 };
                 let key = (user.clone(), password.clone());
-                self.logins
-                    .get(key, LOGIN_LIFETIME, Box::pin(login))
-                    .await
-                    .map_err(within)?
+                self.logins.get(key, LOGIN_LIFETIME, Box::pin(login)).await.map_err(within)?
             }
             _ => bail!(
                 FailedPrecondition,
@@ -162,10 +152,12 @@ impl OpenCatalog {
         for namespace in self.connection.namespaces(freshness).await?.iter() {
             let directory = self.store.directory(&namespace.name, freshness).await?;
             let names = std::iter::once(&namespace.name).chain(&directory.schemas);
-            schemas.extend(names.map(|name| SchemaName {
-                name: name.clone(),
-                namespace: namespace.name.clone(),
-            }));
+            schemas.extend(
+                names.map(|name| SchemaName {
+                    name: name.clone(),
+                    namespace: namespace.name.clone(),
+                }),
+            );
         }
         schemas.sort_by(|a, b| a.name.cmp(&b.name));
         Ok(schemas)
@@ -173,16 +165,8 @@ impl OpenCatalog {
 
     pub(crate) async fn find_schema(&self, typed: &str) -> Result<Option<SchemaName>> {
         // A namespace needs no stored catalog, so another's being unreadable cannot hide it.
-        if self
-            .connection
-            .namespace(typed, Freshness::Recent)
-            .await?
-            .is_some()
-        {
-            return Ok(Some(SchemaName {
-                name: typed.to_owned(),
-                namespace: typed.to_owned(),
-            }));
+        if self.connection.namespace(typed, Freshness::Recent).await?.is_some() {
+            return Ok(Some(SchemaName { name: typed.to_owned(), namespace: typed.to_owned() }));
         }
         for freshness in Freshness::IN_TURN {
             if let Some(schema) =
@@ -209,32 +193,22 @@ impl OpenCatalog {
         typed: &str,
     ) -> Result<Option<Entry>> {
         let find = async |freshness| {
-            let alike = self.entries_where(schema, freshness, |name| {
-                names::same_ignoring_case(name, typed)
-            });
+            let alike = self
+                .entries_where(schema, freshness, |name| names::same_ignoring_case(name, typed));
             names::resolve(typed, alike.await?, |entry| &entry.name)
         };
-        if let Some(entry) = find(Freshness::Recent)
-            .await?
-            .filter(|entry| entry.name == typed)
-        {
+        if let Some(entry) = find(Freshness::Recent).await?.filter(|entry| entry.name == typed) {
             let is_stored = match &entry.kind {
                 EntryKind::Defined(Relation::Table(table)) => table.storage().is_some(),
                 EntryKind::Defined(_) => true,
                 EntryKind::Undeclared { .. } => false,
             };
             // Another replica may just have replaced or dropped a stored table.
-            let recent = self
-                .store
-                .directory(&schema.namespace, Freshness::Recent)
-                .await?;
+            let recent = self.store.directory(&schema.namespace, Freshness::Recent).await?;
             if !is_stored
                 || Arc::ptr_eq(
                     &recent,
-                    &self
-                        .store
-                        .directory(&schema.namespace, Freshness::Current)
-                        .await?,
+                    &self.store.directory(&schema.namespace, Freshness::Current).await?,
                 )
             {
                 return Ok(Some(entry));
@@ -255,27 +229,17 @@ impl OpenCatalog {
         if schema.name == schema.namespace {
             let listed = files.is_empty() || self.settings.list_undeclared_sets;
             for (name, has_records) in self.undeclared_sets(&directory, freshness, &wanted).await? {
-                entries.insert(
-                    name,
-                    EntryKind::Undeclared {
-                        listed: listed && has_records,
-                    },
-                );
+                entries.insert(name, EntryKind::Undeclared { listed: listed && has_records });
             }
         }
-        let from_files = files
-            .values()
-            .map(|table| Relation::Table(Arc::clone(table)));
+        let from_files = files.values().map(|table| Relation::Table(Arc::clone(table)));
         for relation in directory.relations().cloned().chain(from_files) {
             let (its_schema, name) = relation.names();
             if its_schema == schema.name && wanted(name) {
                 entries.insert(name.to_owned(), EntryKind::Defined(relation));
             }
         }
-        Ok(entries
-            .into_iter()
-            .map(|(name, kind)| Entry { name, kind })
-            .collect())
+        Ok(entries.into_iter().map(|(name, kind)| Entry { name, kind }).collect())
     }
 
     /// The sets that no table has claimed, and whether each has records.
@@ -319,10 +283,7 @@ impl OpenCatalog {
         }
         let default = &self.settings.default_set_name;
         if is_open(default) {
-            let size = self
-                .connection
-                .size(&self.set_name(namespace, default), freshness)
-                .await?;
+            let size = self.connection.size(&self.set_name(namespace, default), freshness).await?;
             undeclared.push((default.clone(), size.records > 0));
         }
         Ok(undeclared)
@@ -330,11 +291,7 @@ impl OpenCatalog {
 
     /// Looks for a bin that an inferred table's sample missed, where the guards on scans allow it.
     pub(crate) async fn search_bin(&self, table: &Table, name: &str) -> Result<BinSearch> {
-        let records = self
-            .connection
-            .size(&table.set, Freshness::Recent)
-            .await?
-            .records;
+        let records = self.connection.size(&table.set, Freshness::Recent).await?.records;
         let allowance = u64::from(self.settings.records_per_second) * BIN_SEARCH_LIMIT.as_secs();
         if self.settings.check_scan_size(&table.name, records).is_err()
             || (1..records).contains(&allowance)
@@ -346,13 +303,7 @@ impl OpenCatalog {
 
     /// Asks the records themselves, since counters lag behind a truncation.
     pub(crate) async fn is_empty(&self, namespace: &str, set: &str) -> Result<bool> {
-        Ok(self
-            .connection
-            .cluster
-            .sample(&self.set_name(namespace, set), 1)
-            .await?
-            .records
-            == 0)
+        Ok(self.connection.cluster.sample(&self.set_name(namespace, set), 1).await?.records == 0)
     }
 
     pub(crate) fn set_name(&self, namespace: &str, set: &str) -> SetName {
@@ -368,22 +319,11 @@ impl OpenCatalog {
             EntryKind::Defined(relation) => Ok(relation),
             EntryKind::Undeclared { .. } => {
                 let namespace = schema.namespace.clone();
-                let sample = self
-                    .connection
-                    .sample(&self.set_name(&namespace, &entry.name))
-                    .await?;
-                let definition = infer(
-                    &self.settings,
-                    &namespace,
-                    &entry.name,
-                    &sample,
-                    Collections::Json,
-                );
-                let spec = TableSpec {
-                    namespace,
-                    origin: Origin::Inferred,
-                    definition,
-                };
+                let sample =
+                    self.connection.sample(&self.set_name(&namespace, &entry.name)).await?;
+                let definition =
+                    infer(&self.settings, &namespace, &entry.name, &sample, Collections::Json);
+                let spec = TableSpec { namespace, origin: Origin::Inferred, definition };
                 Ok(Relation::Table(Table::new(&self.settings, spec)?))
             }
         }

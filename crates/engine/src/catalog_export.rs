@@ -35,24 +35,12 @@ impl Engine {
         let run = Run::new(&self.shared, &Session::default(), "");
         let catalog = run.catalog(catalog)?.open(&run.session).await?;
         let unwritable = |cause: std::io::Error| {
-            error!(
-                InvalidArgument,
-                "cannot write to {}: {cause}",
-                folder.display()
-            )
+            error!(InvalidArgument, "cannot write to {}: {cause}", folder.display())
         };
         std::fs::create_dir_all(folder).map_err(unwritable)?;
         let mut paths = Vec::new();
-        for namespace in catalog
-            .connection
-            .namespaces(Freshness::Current)
-            .await?
-            .iter()
-        {
-            let directory = catalog
-                .store
-                .directory(&namespace.name, Freshness::Current)
-                .await?;
+        for namespace in catalog.connection.namespaces(Freshness::Current).await?.iter() {
+            let directory = catalog.store.directory(&namespace.name, Freshness::Current).await?;
             // An empty catalog must not overwrite the copy that is about to restore it.
             if directory.objects.is_empty() && directory.schemas.is_empty() {
                 continue;
@@ -73,8 +61,7 @@ impl Engine {
             serde_json::to_writer_pretty(&mut file, &export)
                 .map_err(|cause| unwritable(cause.into()))?;
             let path = folder.join(format!("{}.json", namespace.name.replace('/', "_")));
-            file.persist(&path)
-                .map_err(|cause| unwritable(cause.error))?;
+            file.persist(&path).map_err(|cause| unwritable(cause.error))?;
             paths.push(path);
         }
         Ok(paths)
@@ -94,19 +81,11 @@ impl Engine {
             .map(|(path, text)| parse(text).map_err(|cause| cause.within(path.display())))
             .try_collect()?;
         if exports.is_empty() {
-            bail!(
-                NotFound,
-                "{} has no .json files to import",
-                folder.display()
-            );
+            bail!(NotFound, "{} has no .json files to import", folder.display());
         }
         let mut added = 0;
         for export in exports {
-            if catalog
-                .connection
-                .namespace(&export.namespace, Freshness::Current)
-                .await?
-                .is_none()
+            if catalog.connection.namespace(&export.namespace, Freshness::Current).await?.is_none()
             {
                 bail!(
                     NotFound,
@@ -116,9 +95,7 @@ impl Engine {
             }
             added += catalog
                 .store
-                .change(&export.namespace, |directory| {
-                    merge(&catalog.settings, directory, &export)
-                })
+                .change(&export.namespace, |directory| merge(&catalog.settings, directory, &export))
                 .await?;
         }
         Ok(added)
@@ -145,10 +122,7 @@ fn merge(settings: &CatalogSettings, directory: &mut Directory, export: &Export)
         let object = stored.clone().open(settings, &export.namespace)?;
         let (is_function, schema, name) = names_of(&object);
         if schema != export.namespace && !directory.schemas.contains(schema) {
-            bail!(
-                InvalidArgument,
-                "{schema}.{name} is in a schema that the file does not list"
-            );
+            bail!(InvalidArgument, "{schema}.{name} is in a schema that the file does not list");
         }
         let is_namesake = |other: &&Object| matches!(names_of(other), (kind, within, other) if (kind, within) == (is_function, schema) && same_ignoring_case(other, name));
         match directory.objects.values().find(is_namesake) {
@@ -170,12 +144,7 @@ fn merge(settings: &CatalogSettings, directory: &mut Directory, export: &Export)
                 );
             }
             directory.sets.extend(table.lease().map(|lease| {
-                (
-                    table.digest_set().to_owned(),
-                    Claim::Live {
-                        lease: lease.to_owned(),
-                    },
-                )
+                (table.digest_set().to_owned(), Claim::Live { lease: lease.to_owned() })
             }));
         }
         directory.insert(settings, stored.clone())?;

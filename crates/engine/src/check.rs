@@ -58,17 +58,11 @@ impl Engine {
         };
         let catalog = catalog.open(&Session::default()).await?;
         let namespaces = catalog.connection.namespaces(Freshness::Current).await?;
-        let names = namespaces
-            .iter()
-            .map(|namespace| &namespace.name)
-            .join(", ");
+        let names = namespaces.iter().map(|namespace| &namespace.name).join(", ");
         let nodes = catalog.connection.cluster.client().nodes().len();
         report(
             catalog.name().to_owned(),
-            vec![(
-                Severity::Ok,
-                format!("connected; nodes: {nodes}; namespaces: {names}"),
-            )],
+            vec![(Severity::Ok, format!("connected; nodes: {nodes}; namespaces: {names}"))],
         );
 
         for table in catalog.files.tables().values() {
@@ -79,19 +73,13 @@ impl Engine {
                 true => check_table(&catalog, table).await?,
                 false => vec![(
                     Severity::Error,
-                    format!(
-                        "the cluster has no namespace {}; it has {names}",
-                        table.set.namespace
-                    ),
+                    format!("the cluster has no namespace {}; it has {names}", table.set.namespace),
                 )],
             };
             report(table.name.to_string(), remarks);
         }
         for namespace in namespaces.iter() {
-            let directory = catalog
-                .store
-                .directory(&namespace.name, Freshness::Current)
-                .await?;
+            let directory = catalog.store.directory(&namespace.name, Freshness::Current).await?;
             if namespace.in_memory
                 && (self.shared.settings.allow_writes || !directory.objects.is_empty())
             {
@@ -115,17 +103,12 @@ impl Engine {
                     }
                     _ => continue,
                 };
-                let advice = set_index_advice(
-                    &set,
-                    catalog.connection.size(&set, Freshness::Recent).await?,
-                );
+                let advice =
+                    set_index_advice(&set, catalog.connection.size(&set, Freshness::Recent).await?);
                 let name = names::FullName::new(catalog.name(), &schema.name, &entry.name);
                 report(
                     name.to_string(),
-                    advice
-                        .map(|advice| (Severity::Advice, advice))
-                        .into_iter()
-                        .collect(),
+                    advice.map(|advice| (Severity::Advice, advice)).into_iter().collect(),
                 );
             }
         }
@@ -136,19 +119,10 @@ impl Engine {
 async fn check_table(catalog: &OpenCatalog, table: &Table) -> Result<Remarks> {
     let sample = catalog.connection.sample(&table.set).await?;
     if sample.records == 0 {
-        let sets = catalog
-            .connection
-            .sets(&table.set.namespace, Freshness::Recent)
-            .await?;
-        let others = sets
-            .iter()
-            .map(|set| set.name.as_str())
-            .filter(|set| *set != table.digest_set());
-        let severity = if table.lease().is_some() {
-            Severity::Ok
-        } else {
-            Severity::Warning
-        };
+        let sets = catalog.connection.sets(&table.set.namespace, Freshness::Recent).await?;
+        let others =
+            sets.iter().map(|set| set.name.as_str()).filter(|set| *set != table.digest_set());
+        let severity = if table.lease().is_some() { Severity::Ok } else { Severity::Warning };
         let set = table.spec.definition.set_name();
         return Ok(vec![(
             severity,
@@ -172,10 +146,7 @@ async fn check_table(catalog: &OpenCatalog, table: &Table) -> Result<Remarks> {
             let hint = names::suggestion(bin, undeclared.iter().copied());
             remarks.push((
                 Severity::Warning,
-                format!(
-                    "column {}: no sampled record has a bin named {bin}.{hint}",
-                    column.name
-                ),
+                format!("column {}: no sampled record has a bin named {bin}.{hint}", column.name),
             ));
         }
     }
@@ -214,44 +185,29 @@ async fn check_table(catalog: &OpenCatalog, table: &Table) -> Result<Remarks> {
                 } else {
                     Severity::Warning
                 };
-                remarks.push((
-                    severity,
-                    crate::table::misfit::describe(table, &misfit, false),
-                ));
+                remarks.push((severity, crate::table::misfit::describe(table, &misfit, false)));
             }
             other => break other?,
         }
     };
     remarks.extend(check_primary_key(table, &batches)?);
-    if remarks
-        .iter()
-        .all(|(severity, _)| *severity < Severity::Warning)
-    {
-        remarks.insert(
-            0,
-            (
-                Severity::Ok,
-                format!("{} sampled records fit", sample.records),
-            ),
-        );
+    if remarks.iter().all(|(severity, _)| *severity < Severity::Warning) {
+        remarks.insert(0, (Severity::Ok, format!("{} sampled records fit", sample.records)));
     }
     Ok(remarks)
 }
 
 fn check_primary_key(table: &Table, batches: &[RecordBatch]) -> Result<Option<(Severity, String)>> {
-    let Some(key) = table
-        .primary_key
-        .filter(|&key| key != table.key)
-        .map(|key| &table.column(key).name)
+    let Some(key) =
+        table.primary_key.filter(|&key| key != table.key).map(|key| &table.column(key).name)
     else {
         return Ok(None);
     };
     let (mut wrong, mut sampled) = (0, 0);
     for batch in batches {
-        if let (Some(keys), Some(actual)) = (
-            batch.column_by_name(key),
-            batch.column_by_name(&table.column(table.digest).name),
-        ) {
+        if let (Some(keys), Some(actual)) =
+            (batch.column_by_name(key), batch.column_by_name(&table.column(table.digest).name))
+        {
             wrong += distinct(&digests(table.digest_set(), keys)?, actual)?.true_count();
             sampled += keys.len();
         }

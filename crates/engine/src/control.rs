@@ -33,10 +33,7 @@ impl Run {
                 session.prepared.remove(&name.to_lowercase());
             }
             Control::StartTransaction if session.in_transaction => {
-                bail!(
-                    FailedPrecondition,
-                    "a transaction is already open; COMMIT or ROLLBACK first"
-                )
+                bail!(FailedPrecondition, "a transaction is already open; COMMIT or ROLLBACK first")
             }
             Control::StartTransaction => session.in_transaction = true,
             Control::EndTransaction if !session.in_transaction => {
@@ -82,22 +79,10 @@ impl Run {
     /// Reads a whole set to refresh its statistics and inferred columns, and counts its records.
     pub(crate) async fn analyze(&self, name: &Name) -> Result<u64> {
         let (place, table) = self.table(name, Right::Read).await?;
-        let size = place
-            .catalog
-            .connection
-            .size(&table.set, Freshness::Current)
-            .await?;
-        place
-            .catalog
-            .settings
-            .check_scan_size(&table.name, size.records)?;
+        let size = place.catalog.connection.size(&table.set, Freshness::Current).await?;
+        place.catalog.settings.check_scan_size(&table.name, size.records)?;
         let rate = self.rate_limit(&place.catalog, 1).await?;
-        Ok(place
-            .catalog
-            .connection
-            .analyze(&table.set, rate)
-            .await?
-            .records)
+        Ok(place.catalog.connection.analyze(&table.set, rate).await?.records)
     }
 
     /// Stops a query's parts that run in this gateway, and counts them.

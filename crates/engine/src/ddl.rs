@@ -32,9 +32,9 @@ impl Run {
     ) -> Result<Vec<DataType>> {
         self.require_writes()?;
         match definition {
-            Definition::CreateTable(CreateTable {
-                query: Some(query), ..
-            }) => Ok(self.bind(query, Reading::default()).await?.parameter_types),
+            Definition::CreateTable(CreateTable { query: Some(query), .. }) => {
+                Ok(self.bind(query, Reading::default()).await?.parameter_types)
+            }
             _ => Ok(Vec::new()),
         }
     }
@@ -44,63 +44,31 @@ impl Run {
         self.require_writes()?;
         match definition {
             Definition::CreateTable(create) => return self.create_table(create).await,
-            Definition::CreateView {
-                name,
-                if_exists,
-                comment,
-                query,
-            } => self.create_view(&name, if_exists, comment, query).await?,
-            Definition::CreateFunction {
-                name,
-                if_exists,
-                parameters,
-                returns,
-                comment,
-                body,
-            } => {
+            Definition::CreateView { name, if_exists, comment, query } => {
+                self.create_view(&name, if_exists, comment, query).await?
+            }
+            Definition::CreateFunction { name, if_exists, parameters, returns, comment, body } => {
                 self.create_function(
                     &name,
                     if_exists,
-                    routine::Routine {
-                        parameters,
-                        returns,
-                        comment,
-                        body,
-                    },
+                    routine::Routine { parameters, returns, comment, body },
                 )
                 .await?;
             }
-            Definition::CreateIndex {
-                name,
-                if_exists,
-                table,
-                target,
-                properties,
-            } => {
-                self.create_index(&name, if_exists, &table, &target, properties)
-                    .await?
+            Definition::CreateIndex { name, if_exists, table, target, properties } => {
+                self.create_index(&name, if_exists, &table, &target, properties).await?
             }
-            Definition::CreateSchema {
-                name,
-                if_exists,
-                properties,
-            } => self.create_schema(&name, if_exists, properties).await?,
-            Definition::Alter {
-                name,
-                may_be_absent,
-                alteration,
-            } => {
+            Definition::CreateSchema { name, if_exists, properties } => {
+                self.create_schema(&name, if_exists, properties).await?
+            }
+            Definition::Alter { name, may_be_absent, alteration } => {
                 if let Some((place, relation)) =
                     unless_absent(may_be_absent, self.stored_relation(&name).await)?
                 {
                     self.alter(&place, &relation, alteration).await?;
                 }
             }
-            Definition::Drop {
-                kind,
-                name,
-                may_be_absent,
-            } => {
+            Definition::Drop { kind, name, may_be_absent } => {
                 let dropped = match kind {
                     ObjectKind::Table | ObjectKind::View => self.drop_relation(&name, kind).await,
                     ObjectKind::Function => self.drop_function(&name).await,
@@ -122,10 +90,7 @@ impl Run {
         self.require(Right::Write, &full_name)?;
         check_name(name.last())?;
         if same_ignoring_case(name.last(), &place.catalog.settings.index_table_name) {
-            bail!(
-                AlreadyExists,
-                "{name} is the schema's table of indexes; choose another name"
-            );
+            bail!(AlreadyExists, "{name} is the schema's table of indexes; choose another name");
         }
         Ok((place, full_name, existing))
     }
@@ -170,12 +135,7 @@ impl Run {
                 }
             }
         };
-        match place
-            .catalog
-            .store
-            .change(&place.schema.namespace, remove)
-            .await?
-        {
+        match place.catalog.store.change(&place.schema.namespace, remove).await? {
             Some(lease) => place.catalog.release(&lease).await,
             None => Ok(()),
         }
@@ -223,16 +183,9 @@ pub(crate) fn check_vacant(directory: &Directory, name: &FullName) -> Result<()>
         .relations()
         .map(Relation::names)
         .any(|(schema, other)| schema == name.schema && same_ignoring_case(other, &name.name));
-    if is_taken {
-        Err(already_exists(name))
-    } else {
-        Ok(())
-    }
+    if is_taken { Err(already_exists(name)) } else { Ok(()) }
 }
 
 pub(crate) fn already_exists(name: &FullName) -> Error {
-    error!(
-        AlreadyExists,
-        "{name} already exists; choose another name, or drop or replace it"
-    )
+    error!(AlreadyExists, "{name} already exists; choose another name, or drop or replace it")
 }

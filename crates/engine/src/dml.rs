@@ -47,10 +47,7 @@ impl Run {
     /// The types of the statement's parameters.
     pub(crate) async fn describe_change(&self, change: &Change) -> Result<Vec<DataType>> {
         self.require_writes()?;
-        Ok(self
-            .explained_change(change, Reading::default())
-            .await?
-            .parameter_types)
+        Ok(self.explained_change(change, Reading::default()).await?.parameter_types)
     }
 
     pub(crate) async fn explained_change(
@@ -63,9 +60,7 @@ impl Run {
         }
         let destination = self.destination(change).await?;
         let lowered = Lowered::new(change, &destination.table)?;
-        Ok(ChangePlan::new(self, &destination, &lowered, reading)
-            .await?
-            .bound)
+        Ok(ChangePlan::new(self, &destination, &lowered, reading).await?.bound)
     }
 
     /// Runs the statement once for each row of `parameters`, and counts the rows changed.
@@ -83,21 +78,12 @@ impl Run {
         }
         let destination = self.destination(change).await?;
         let lowered = Lowered::new(change, &destination.table)?;
-        let with = |parameters| Self {
-            parameters: Some(parameters),
-            ..self.clone()
-        };
+        let with = |parameters| Self { parameters: Some(parameters), ..self.clone() };
         match parameters {
-            None => {
-                with(Vec::new())
-                    .write(&destination, &lowered, Reading::default())
-                    .await?
-            }
+            None => with(Vec::new()).write(&destination, &lowered, Reading::default()).await?,
             Some(batch) => match parameters::as_one_insert(change, &lowered, &batch)? {
                 Some((lowered, reading)) => {
-                    with(Vec::new())
-                        .write(&destination, &lowered, reading)
-                        .await?
+                    with(Vec::new()).write(&destination, &lowered, reading).await?
                 }
                 None => {
                     for row in 0..batch.num_rows() {
@@ -112,8 +98,7 @@ impl Run {
     }
 
     async fn destination(&self, change: &Change) -> Result<Destination> {
-        self.destination_with(&change.target().name, change.written_columns())
-            .await
+        self.destination_with(&change.target().name, change.written_columns()).await
     }
 
     /// Finds a table to write, having looked for any of `columns` that inference missed.
@@ -131,10 +116,7 @@ impl Run {
                 table = self.table(name, Right::Write).await?.1;
             }
         }
-        Ok(Destination {
-            catalog: place.catalog,
-            table,
-        })
+        Ok(Destination { catalog: place.catalog, table })
     }
 
     /// Fills a set that no one reads yet, so that a failure leaves nothing written.
@@ -172,18 +154,14 @@ impl Run {
             let again = (attempt > 0).then(|| std::mem::take(&mut contested));
             let outcome = async {
                 let mut reading = reading.clone();
-                if let Some(again) = again
-                    .as_ref()
-                    .filter(|again| !again.is_read_elsewhere && !lowered.inserts())
+                if let Some(again) =
+                    again.as_ref().filter(|again| !again.is_read_elsewhere && !lowered.inserts())
                 {
-                    reading.only = Some((
-                        destination.table.set.clone(),
-                        again.digests().copied().collect(),
-                    ));
+                    reading.only =
+                        Some((destination.table.set.clone(), again.digests().copied().collect()));
                 }
                 let plan = ChangePlan::new(self, destination, lowered, reading).await?;
-                self.write_pass(destination, lowered, plan, again.as_ref())
-                    .await
+                self.write_pass(destination, lowered, plan, again.as_ref()).await
             };
             contested = outcome.await.map_err(|cause| self.with_progress(cause))?;
             let Some(digest) = contested.digests().next().map(hex::encode) else {
@@ -218,11 +196,7 @@ impl Run {
         plan: ChangePlan,
         again: Option<&Contested>,
     ) -> Result<Contested> {
-        let ChangePlan {
-            bound,
-            layout,
-            is_read_elsewhere,
-        } = plan;
+        let ChangePlan { bound, layout, is_read_elsewhere } = plan;
         let temp_files = Arc::clone(&bound.state.runtime_env().disk_manager);
         let memory = MemoryConsumer::new("the digests of a MERGE")
             .register(&bound.state.runtime_env().memory_pool);

@@ -91,17 +91,10 @@ pub struct Query {
 impl Engine {
     /// Loads the definitions and connects. It fails if no cluster answers, but not if some do.
     pub async fn start(settings: EngineSettings) -> Result<Self> {
-        if let Some(name) = settings
-            .catalogs
-            .iter()
-            .map(|catalog| catalog.name.to_lowercase())
-            .duplicates()
-            .next()
+        if let Some(name) =
+            settings.catalogs.iter().map(|catalog| catalog.name.to_lowercase()).duplicates().next()
         {
-            bail!(
-                InvalidArgument,
-                "two catalogs are named {name}; rename one of their files"
-            );
+            bail!(InvalidArgument, "two catalogs are named {name}; rename one of their files");
         }
         let lake = Lake::new(&settings.external_locations, settings.s3.clone())?;
         let share = |cap: &mut usize| *cap = (*cap / settings.replicas.max(1)).max(1);
@@ -144,9 +137,7 @@ impl Engine {
 
     /// Sets a session property, and checks that a catalog or schema exists. An empty value resets it.
     pub async fn set_option(&self, session: &mut Session, name: &str, value: &str) -> Result<()> {
-        *session = Run::new(&self.shared, session, "")
-            .with_property(name, value)
-            .await?;
+        *session = Run::new(&self.shared, session, "").with_property(name, value).await?;
         Ok(())
     }
 
@@ -168,12 +159,9 @@ impl Engine {
     ) -> Result<Outcome> {
         let run = Run::new(&self.shared, session, sql);
         let tracker = self.shared.running.track(&run);
-        let parameters = parameters
-            .filter(|batch| batch.num_columns() > 0 || batch.num_rows() > 1)
-            .cloned();
-        let outcome = tracker
-            .supervise_writes(run.submit(parameters).boxed())
-            .await?;
+        let parameters =
+            parameters.filter(|batch| batch.num_columns() > 0 || batch.num_rows() > 1).cloned();
+        let outcome = tracker.supervise_writes(run.submit(parameters).boxed()).await?;
         match outcome {
             Outcome::Query(_) => tracker.dismiss(),
             Outcome::Session(_) | Outcome::Rows(_) => tracker.succeed(),
@@ -193,9 +181,7 @@ impl Engine {
             ..Run::new(&self.shared, &part.session, &part.sql)
         };
         let tracker = self.shared.running.track(&run);
-        let (schema, mut batches) = tracker
-            .supervise(run.read(part, parameters).boxed())
-            .await?;
+        let (schema, mut batches) = tracker.supervise(run.read(part, parameters).boxed()).await?;
         let wire_schema = Arc::clone(&schema);
         let (sender, mut receiver) = mpsc::channel(1);
         let produce = async move {
@@ -233,9 +219,7 @@ fn session_state(settings: &EngineSettings) -> Result<SessionState> {
     let spill_mode = settings
         .spill_dir
         .clone()
-        .map_or(DiskManagerMode::OsTmpDirectory, |dir| {
-            DiskManagerMode::Directories(vec![dir])
-        });
+        .map_or(DiskManagerMode::OsTmpDirectory, |dir| DiskManagerMode::Directories(vec![dir]));
     let runtime = RuntimeEnvBuilder::new()
         .with_memory_pool(Arc::new(pool))
         .with_disk_manager_builder(DiskManagerBuilder::default().with_mode(spill_mode))
@@ -247,16 +231,10 @@ fn session_state(settings: &EngineSettings) -> Result<SessionState> {
         )]))
         .build();
     let options = state.config_mut().options_mut();
-    options
-        .execution
-        .use_row_number_estimates_to_optimize_partitioning = true;
-    options
-        .optimizer
-        .hash_join_inlist_pushdown_max_distinct_values = MAX_JOIN_LOOK_UPS;
-    options.execution.sort_spill_reservation_bytes = options
-        .execution
-        .sort_spill_reservation_bytes
-        .min(settings.memory_limit / 16);
+    options.execution.use_row_number_estimates_to_optimize_partitioning = true;
+    options.optimizer.hash_join_inlist_pushdown_max_distinct_values = MAX_JOIN_LOOK_UPS;
+    options.execution.sort_spill_reservation_bytes =
+        options.execution.sort_spill_reservation_bytes.min(settings.memory_limit / 16);
     options.optimizer.hash_join_inlist_pushdown_max_size = MAX_JOIN_LOOK_UPS * 256;
     Ok(state)
 }

@@ -67,21 +67,14 @@ impl Error {
 
     /// The same error, with one more sentence.
     pub(crate) fn followed_by(self, sentence: impl std::fmt::Display) -> Self {
-        Self::new(
-            self.kind,
-            format!("{}. {sentence}", self.message.trim_end_matches('.')),
-        )
+        Self::new(self.kind, format!("{}. {sentence}", self.message.trim_end_matches('.')))
     }
 
     /// Finds an error of ours among the causes, however many libraries have wrapped it.
     fn among_causes(outer: &(dyn StdError + 'static)) -> Option<Self> {
         std::iter::successors(Some(outer), |&cause| cause.source())
             .find_map(|cause| cause.downcast_ref::<Self>().cloned())
-            .or_else(|| {
-                aeroflight_lake::Error::among_causes(outer)
-                    .cloned()
-                    .map(Self::from)
-            })
+            .or_else(|| aeroflight_lake::Error::among_causes(outer).cloned().map(Self::from))
     }
 }
 

@@ -27,10 +27,7 @@ pub(crate) fn schema() -> SchemaRef {
 impl Run {
     /// The query that a statement is, or that finds the rows which it would write.
     pub(crate) async fn explained(&self, statement: &Statement, analyze: bool) -> Result<Bound> {
-        let reading = Reading {
-            is_current: true,
-            ..Reading::default()
-        };
+        let reading = Reading { is_current: true, ..Reading::default() };
         match (statement, statement.source_query()) {
             (Statement::Query(query), _) => self.bind(query, reading).await,
             _ if analyze => bail!(
@@ -57,9 +54,7 @@ impl Run {
         if analyze {
             let began = std::time::Instant::now();
             let batches = execute_stream(Arc::clone(&plan), bound.state.task_ctx())?;
-            let rows = batches
-                .try_fold(0, async |rows, batch| Ok(rows + batch.num_rows()))
-                .await?;
+            let rows = batches.try_fold(0, async |rows, batch| Ok(rows + batch.num_rows())).await?;
             text = format!("{rows} rows in {:.1?}\n", began.elapsed());
         } else if !matches!(statement, Statement::Query(_)) {
             text = "Writes the rows that this plan finds\n".to_owned();
@@ -78,17 +73,11 @@ fn render(node: &dyn ExecutionPlan, depth: usize, has_run: bool, text: &mut Stri
         .downcast_ref::<DataSourceExec>()
         .and_then(|exec| exec.data_source().downcast_ref::<SetSource>());
     let line = DisplayableExecutionPlan::new(node).one_line().to_string();
-    let mut line = line
-        .trim_end()
-        .trim_start_matches("DataSourceExec: ")
-        .to_owned();
+    let mut line = line.trim_end().trim_start_matches("DataSourceExec: ").to_owned();
     if let Some((cut, _)) = line.char_indices().nth(MAX_LINE_CHARACTERS) {
         line.replace_range(cut.., " ...");
     }
-    if let Some(rows) = node
-        .metrics()
-        .and_then(|metrics| metrics.output_rows())
-        .filter(|_| has_run)
+    if let Some(rows) = node.metrics().and_then(|metrics| metrics.output_rows()).filter(|_| has_run)
     {
         line += &format!(" ({rows} rows)");
     }

@@ -34,14 +34,7 @@ pub(crate) const LOCATION_PROPERTY: &str = "external_location";
 
 impl Run {
     pub(crate) async fn create_external(&self, new: NewTable, rows: Option<Rows>) -> Result<u64> {
-        let NewTable {
-            name,
-            if_exists,
-            columns,
-            primary_key,
-            comment,
-            properties,
-        } = new;
+        let NewTable { name, if_exists, columns, primary_key, comment, properties } = new;
         let (place, name, existing) = self.vacancy(&name).await?;
         let previous = match (existing.map(|entry| entry.kind), if_exists) {
             (None, _) => None,
@@ -52,21 +45,14 @@ impl Run {
             (Some(_), _) => return Err(already_exists(&name)),
         };
         if primary_key.is_some() {
-            bail!(
-                InvalidArgument,
-                "files cannot keep a primary key; leave it out"
-            );
+            bail!(InvalidArgument, "files cannot keep a primary key; leave it out");
         }
         let lake = &self.engine.lake;
         let columns = columns.into_iter().map(declared_column).try_collect()?;
-        let definition = TableDefinition {
-            comment,
-            ..TableDefinition::new(&name.schema, &name.name, columns)
-        };
-        let mut table = ExternalTable {
-            definition,
-            layout: Layout::from_properties(properties.0)?,
-        };
+        let definition =
+            TableDefinition { comment, ..TableDefinition::new(&name.schema, &name.name, columns) };
+        let mut table =
+            ExternalTable { definition, layout: Layout::from_properties(properties.0)? };
 
         let Some(Rows { query, reading }) = rows else {
             if table.definition.columns.is_empty() {
@@ -81,9 +67,7 @@ impl Run {
             return publish(&place, &name, table, previous).await.map(|()| 0);
         };
         let all = (0..table.definition.columns.len()).collect_vec();
-        let bound = self
-            .rows_for(&table, &name, &all, &query, reading, true)
-            .await?;
+        let bound = self.rows_for(&table, &name, &all, &query, reading, true).await?;
         let state = bound.state.clone();
         let export = lake
             .create(
@@ -109,9 +93,7 @@ impl Run {
                 Err(cause) => Err(cause),
             }
         });
-        let rows = commit
-            .await
-            .map_err(|cause| error!(Internal, "{cause}"))??;
+        let rows = commit.await.map_err(|cause| error!(Internal, "{cause}"))??;
         Ok(self.rows.fetch_add(rows, Ordering::Relaxed) + rows)
     }
 
@@ -121,12 +103,10 @@ impl Run {
         name: &Name,
     ) -> Result<Option<(Place, Arc<ExternalTable>)>> {
         let place = self.place(name.qualifier()).await?;
-        Ok(
-            match self.entry(&place, name.last(), Right::Write).await?.kind {
-                EntryKind::Defined(Relation::External(table)) => Some((place, table)),
-                _ => None,
-            },
-        )
+        Ok(match self.entry(&place, name.last(), Right::Write).await?.kind {
+            EntryKind::Defined(Relation::External(table)) => Some((place, table)),
+            _ => None,
+        })
     }
 
     /// The rows that an INSERT would add to a table of files.
@@ -138,13 +118,7 @@ impl Run {
         reading: Reading,
     ) -> Result<Bound> {
         let name = place.name(&table.definition.table_name);
-        let Change::Insert(Insert {
-            columns,
-            source,
-            on_conflict: None,
-            ..
-        }) = change
-        else {
+        let Change::Insert(Insert { columns, source, on_conflict: None, .. }) = change else {
             bail!(
                 InvalidArgument,
                 "{name} is a table of files, which takes only plain INSERT; rewrite it with CREATE OR REPLACE TABLE AS"
@@ -158,9 +132,7 @@ impl Run {
             &positions,
             source,
             reading,
-            self.parameters
-                .as_ref()
-                .is_some_and(|values| !values.is_empty()),
+            self.parameters.as_ref().is_some_and(|values| !values.is_empty()),
         )
         .await
     }
@@ -175,12 +147,9 @@ impl Run {
     ) -> Result<()> {
         let bind = async |row: usize| {
             let values = parameters.as_ref().map(|batch| row_values(batch, row));
-            let run = Self {
-                parameters: Some(values.transpose()?.unwrap_or_default()),
-                ..self.clone()
-            };
-            run.external_insert(place, table, change, Reading::default())
-                .await
+            let run =
+                Self { parameters: Some(values.transpose()?.unwrap_or_default()), ..self.clone() };
+            run.external_insert(place, table, change, Reading::default()).await
         };
         let count = parameters.as_ref().map_or(1, RecordBatch::num_rows);
         if count == 0 {
@@ -193,11 +162,7 @@ impl Run {
             for row in 1..count {
                 let rows = async { bind(row).await?.stream().await }.await;
                 // The export has ended, and has its own error to report.
-                if sender
-                    .send(rows.map_err(DataFusionError::from))
-                    .await
-                    .is_err()
-                {
+                if sender.send(rows.map_err(DataFusionError::from)).await.is_err() {
                     break;
                 }
             }
@@ -212,11 +177,7 @@ impl Run {
 
     pub(crate) async fn append_external(&self, table: &ExternalTable, rows: Bound) -> Result<()> {
         let state = rows.state.clone();
-        let written = self
-            .engine
-            .lake
-            .append(&state, &table.layout, rows.stream().await?)
-            .await?;
+        let written = self.engine.lake.append(&state, &table.layout, rows.stream().await?).await?;
         self.rows.fetch_add(written, Ordering::Relaxed);
         Ok(())
     }
@@ -231,15 +192,7 @@ impl Run {
         reading: Reading,
         is_from_client: bool,
     ) -> Result<Bound> {
-        let mut bound = self
-            .bind(
-                query,
-                Reading {
-                    is_copy: true,
-                    ..reading
-                },
-            )
-            .await?;
+        let mut bound = self.bind(query, Reading { is_copy: true, ..reading }).await?;
         check_count(name, positions.len(), bound.names.len())?;
         let given = bound
             .plan
@@ -261,13 +214,7 @@ impl Run {
             };
             Ok(value.alias(&column.name))
         };
-        let values = table
-            .definition
-            .columns
-            .iter()
-            .enumerate()
-            .map(value)
-            .try_collect()?;
+        let values = table.definition.columns.iter().enumerate().map(value).try_collect()?;
         bound.plan = LogicalPlan::Projection(Projection::try_new(values, Arc::new(bound.plan))?);
         Ok(bound)
     }
@@ -292,31 +239,18 @@ impl ExternalTable {
         let find =
             |typed: &&str| match names::resolve(typed, columns(), |(_, column)| &column.name)? {
                 Some((position, _)) => Ok(position),
-                None => Err(error!(
-                    InvalidArgument,
-                    "table {name} has no column {typed}"
-                )),
+                None => Err(error!(InvalidArgument, "table {name} has no column {typed}")),
             };
         let positions: Vec<_> = typed.iter().map(find).try_collect()?;
         if !positions.iter().all_unique() {
-            bail!(
-                InvalidArgument,
-                "a column of {name} would be written twice; name each once"
-            );
+            bail!(InvalidArgument, "a column of {name} would be written twice; name each once");
         }
         Ok(positions)
     }
 }
 
 fn declared_column(element: ColumnElement) -> Result<ColumnDefinition> {
-    let ColumnElement {
-        name,
-        data_type,
-        not_null,
-        comment,
-        properties,
-        ..
-    } = element;
+    let ColumnElement { name, data_type, not_null, comment, properties, .. } = element;
     properties.finish("none, for a column of files")?;
     match data_type {
         _ if not_null => bail!(
@@ -326,11 +260,7 @@ fn declared_column(element: ColumnElement) -> Result<ColumnDefinition> {
         None => bail!(InvalidArgument, "column {name} needs a type"),
         Some(data_type) => {
             let stored = |leaf: &DataType| {
-                if leaf.is_null() {
-                    DataType::Utf8
-                } else {
-                    wire::in_utc(leaf)
-                }
+                if leaf.is_null() { DataType::Utf8 } else { wire::in_utc(leaf) }
             };
             Ok(ColumnDefinition {
                 comment,
@@ -351,20 +281,10 @@ async fn publish(
         if let Some(previous) = &previous
             && !matches!(directory.remove_relation(&name.schema, &name.name), Some(Relation::External(current)) if current == *previous)
         {
-            bail!(
-                Aborted,
-                "{name} was replaced or dropped while this statement ran; run it again"
-            );
+            bail!(Aborted, "{name} was replaced or dropped while this statement ran; run it again");
         }
         check_vacant(directory, name)?;
-        directory.insert(
-            &place.catalog.settings,
-            StoredObject::External(table.clone()),
-        )
+        directory.insert(&place.catalog.settings, StoredObject::External(table.clone()))
     };
-    place
-        .catalog
-        .store
-        .change(&place.schema.namespace, store)
-        .await
+    place.catalog.store.change(&place.schema.namespace, store).await
 }

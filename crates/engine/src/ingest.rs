@@ -69,14 +69,9 @@ impl Engine {
         let mut session = session.clone();
         session.catalog = ingest.catalog.clone().or(session.catalog);
         session.schema = ingest.schema.clone().or(session.schema);
-        let run = Run {
-            parameters: Some(Vec::new()),
-            ..Run::new(&self.shared, &session, &sql)
-        };
+        let run = Run { parameters: Some(Vec::new()), ..Run::new(&self.shared, &session, &sql) };
         let tracker = self.shared.running.track(&run);
-        tracker
-            .supervise_writes(run.ingest(ingest, batches).boxed())
-            .await?;
+        tracker.supervise_writes(run.ingest(ingest, batches).boxed()).await?;
         tracker.succeed();
         Ok(run.rows.load(Ordering::Relaxed))
     }
@@ -103,11 +98,7 @@ impl Run {
             )?)),
             ..Reading::default()
         };
-        let names = given
-            .fields()
-            .iter()
-            .map(|field| field.name().as_str())
-            .collect_vec();
+        let names = given.fields().iter().map(|field| field.name().as_str()).collect_vec();
         if names.is_empty() {
             bail!(InvalidArgument, "the data has no columns");
         }
@@ -143,11 +134,7 @@ impl Run {
             if let Some(key) = primary_key.filter(|key| {
                 table.resolve_column(key).ok() != table.primary_key.or(Some(table.key))
             }) {
-                bail!(
-                    InvalidArgument,
-                    "{key} is not the key of the existing table {}",
-                    table.name
-                );
+                bail!(InvalidArgument, "{key} is not the key of the existing table {}", table.name);
             }
             if ingest.mode == IngestMode::Append {
                 properties.finish("none, since the table exists")?;
@@ -164,23 +151,13 @@ impl Run {
         let mut comment = None;
         if let Some(EntryKind::Defined(Relation::Table(old))) = existing.map(|entry| entry.kind) {
             // A reload keeps what the data cannot say.
-            let is_still_there = |key: &String| {
-                names
-                    .iter()
-                    .any(|name| names::same_ignoring_case(name, key))
-            };
-            primary_key = primary_key.or(old
-                .spec
-                .definition
-                .primary_key
-                .clone()
-                .filter(is_still_there));
+            let is_still_there =
+                |key: &String| names.iter().any(|name| names::same_ignoring_case(name, key));
+            primary_key =
+                primary_key.or(old.spec.definition.primary_key.clone().filter(is_still_there));
             comment.clone_from(&old.spec.definition.comment);
             if let Some(ttl) = old.storage().and_then(|storage| storage.ttl) {
-                properties
-                    .0
-                    .entry("ttl".to_owned())
-                    .or_insert_with(|| vec![ttl.to_string()]);
+                properties.0.entry("ttl".to_owned()).or_insert_with(|| vec![ttl.to_string()]);
             }
         }
         let columns = given
@@ -191,20 +168,10 @@ impl Run {
                 ..ColumnElement::named(field.name())
             })
             .collect();
-        let if_exists = if ingest.mode == IngestMode::Replace {
-            IfExists::Replace
-        } else {
-            IfExists::Fail
-        };
+        let if_exists =
+            if ingest.mode == IngestMode::Replace { IfExists::Replace } else { IfExists::Fail };
         self.create(
-            NewTable {
-                name,
-                if_exists,
-                columns,
-                primary_key,
-                comment,
-                properties,
-            },
+            NewTable { name, if_exists, columns, primary_key, comment, properties },
             Some(Rows { query, reading }),
         )
         .await
@@ -219,9 +186,7 @@ fn column_type(field: &Field) -> DataType {
     let named = wire::type_name(field)
         .or(is_json.then_some("json"))
         .and_then(|name| aeroflight_sql::types::parse(name).ok());
-    named
-        .filter(|named| wire::incoming_type(named) == plain)
-        .unwrap_or(plain)
+    named.filter(|named| wire::incoming_type(named) == plain).unwrap_or(plain)
 }
 
 /// The client's stream, in SQL's types and with columns named by position. It can be read once.
@@ -244,17 +209,13 @@ fn in_slices(batch: RecordBatch) -> impl Stream<Item = datafusion::common::Resul
     let rows = batch.num_rows();
     let step = (MAX_UNPACKED_BYTES / wire::unpacked_row_bytes(&batch).max(1)).max(1);
     stream::iter(
-        (0..rows)
-            .step_by(step)
-            .map(move |start| Ok(batch.slice(start, step.min(rows - start)))),
+        (0..rows).step_by(step).map(move |start| Ok(batch.slice(start, step.min(rows - start)))),
     )
 }
 
 impl fmt::Debug for Upload {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Upload")
-            .field("schema", &self.schema)
-            .finish_non_exhaustive()
+        f.debug_struct("Upload").field("schema", &self.schema).finish_non_exhaustive()
     }
 }
 
@@ -275,9 +236,6 @@ impl PartitionStream for Upload {
                 stream::iter([Err(error!(Internal, "the upload was read twice").into())]).boxed()
             }
         };
-        Box::pin(RecordBatchStreamAdapter::new(
-            Arc::clone(&self.schema),
-            batches,
-        ))
+        Box::pin(RecordBatchStreamAdapter::new(Arc::clone(&self.schema), batches))
     }
 }

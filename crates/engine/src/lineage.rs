@@ -57,10 +57,7 @@ impl<T> Scope<'_, T> {
             (Some(a), Some(b)) => column.name == other.name && a.resolved_eq(b),
             _ => column.name == other.name,
         };
-        followed
-            .iter()
-            .filter(|each| is_same(&each.column))
-            .collect()
+        followed.iter().filter(|each| is_same(&each.column)).collect()
     }
 }
 
@@ -112,10 +109,7 @@ pub(crate) struct Lineage<F> {
 
 impl<F: Follower> Lineage<F> {
     pub(crate) fn new(follower: F) -> Self {
-        Self {
-            follower,
-            companions: 0,
-        }
+        Self { follower, companions: 0 }
     }
 
     #[recursive::recursive]
@@ -141,14 +135,9 @@ impl<F: Follower> Lineage<F> {
         );
         // These nodes keep their other columns as they are.
         let changed = match &plan {
-            LogicalPlan::Aggregate(aggregate) => Some(
-                aggregate
-                    .group_expr
-                    .iter()
-                    .flat_map(Expr::column_refs)
-                    .cloned()
-                    .collect(),
-            ),
+            LogicalPlan::Aggregate(aggregate) => {
+                Some(aggregate.group_expr.iter().flat_map(Expr::column_refs).cloned().collect())
+            }
             LogicalPlan::Unnest(unnest) => Some(unnest.exec_columns.clone()),
             _ => keeps_rows_apart.then(Vec::new),
         };
@@ -168,20 +157,13 @@ impl<F: Follower> Lineage<F> {
             }
             Ok(Transformed::yes(input.plan))
         })?;
-        let scope = Scope {
-            schema: &schema,
-            inputs: &inputs,
-            outer,
-        };
+        let scope = Scope { schema: &schema, inputs: &inputs, outer };
         let plan = self.rewrite_node(plan.data, &scope)?;
 
         let (plan, followed) = match plan {
             LogicalPlan::Projection(projection) => carry_through(projection, &scope)?,
             LogicalPlan::Aggregate(ref aggregate) => {
-                let grouped = aggregate
-                    .group_expr
-                    .iter()
-                    .flat_map(|expr| scope.find(expr));
+                let grouped = aggregate.group_expr.iter().flat_map(|expr| scope.find(expr));
                 let followed = grouped.cloned().collect();
                 (plan, followed)
             }
@@ -219,11 +201,7 @@ impl<F: Follower> Lineage<F> {
             }
             _ => (plan, Vec::new()),
         };
-        Ok(Accompanied {
-            plan,
-            columns,
-            followed,
-        })
+        Ok(Accompanied { plan, columns, followed })
     }
 
     /// Drops the companions from a plan's output.
@@ -240,11 +218,7 @@ impl<F: Follower> Lineage<F> {
         input: Accompanied<F::Origin>,
         is_parted: impl Fn(&Column) -> bool,
     ) -> Result<Accompanied<F::Origin>> {
-        if !input
-            .followed
-            .iter()
-            .any(|each| each.companion.is_some() && is_parted(&each.column))
-        {
+        if !input.followed.iter().any(|each| each.companion.is_some() && is_parted(&each.column)) {
             return Ok(input);
         }
         self.project(input, is_parted)
@@ -255,23 +229,16 @@ impl<F: Follower> Lineage<F> {
         input: Accompanied<F::Origin>,
         is_parted: impl Fn(&Column) -> bool,
     ) -> Result<Accompanied<F::Origin>> {
-        let Accompanied {
-            plan,
-            columns,
-            mut followed,
-        } = input;
+        let Accompanied { plan, columns, mut followed } = input;
         let mut exprs = Vec::new();
         for column in &columns {
             let plain = Expr::Column(column.clone());
             let mut value = plain.clone();
-            for each in followed
-                .iter_mut()
-                .filter(|each| each.column == *column && is_parted(column))
+            for each in
+                followed.iter_mut().filter(|each| each.column == *column && is_parted(column))
             {
                 if let Some(companion) = each.companion.take() {
-                    value = self
-                        .follower
-                        .part(value, Expr::Column(companion), &each.origin);
+                    value = self.follower.part(value, Expr::Column(companion), &each.origin);
                 }
             }
             exprs.push(if value == plain {
@@ -282,11 +249,7 @@ impl<F: Follower> Lineage<F> {
         }
         exprs.extend(companions(&followed));
         let plan = LogicalPlan::Projection(Projection::try_new(exprs, Arc::new(plan))?);
-        Ok(Accompanied {
-            plan,
-            columns,
-            followed,
-        })
+        Ok(Accompanied { plan, columns, followed })
     }
 
     fn start(
@@ -306,12 +269,7 @@ impl<F: Follower> Lineage<F> {
         let scanned = scan.schema().columns();
         let mut exprs = columns.iter().cloned().map(Expr::Column).collect_vec();
         let mut followed = Vec::new();
-        for Start {
-            column,
-            companion,
-            origin,
-        } in starts
-        {
+        for Start { column, companion, origin } in starts {
             self.companions += 1;
             let name = format!("{}#{}", scanned[companion].name, self.companions);
             exprs.push(Expr::Column(scanned[companion].clone()).alias(&name));
@@ -347,21 +305,14 @@ impl<F: Follower> Lineage<F> {
                 }
             };
             join.filter = conjunction(
-                std::mem::take(&mut join.on)
-                    .into_iter()
-                    .map(equal)
-                    .chain(join.filter.take()),
+                std::mem::take(&mut join.on).into_iter().map(equal).chain(join.filter.take()),
             );
         }
         let names = NamePreserver::new(&plan);
         plan.map_expressions(|expr| {
             let name = names.save(&expr);
-            let expr = expr
-                .transform_up(|expr| self.rewrite_subquery(expr, scope))?
-                .data;
-            Ok(Transformed::yes(
-                name.restore(self.follower.rewrite(expr, scope)?.data),
-            ))
+            let expr = expr.transform_up(|expr| self.rewrite_subquery(expr, scope))?.data;
+            Ok(Transformed::yes(name.restore(self.follower.rewrite(expr, scope)?.data)))
         })
         .data()
     }
@@ -390,11 +341,7 @@ impl<F: Follower> Lineage<F> {
                 exists.subquery = parted(exists.subquery)?;
                 Expr::Exists(exists)
             }
-            Expr::InSubquery(InSubquery {
-                expr: value,
-                subquery,
-                negated,
-            }) => {
+            Expr::InSubquery(InSubquery { expr: value, subquery, negated }) => {
                 let members = follow(self, &subquery)?;
                 let (value, plan) = match &members.columns[..] {
                     [member] => {
@@ -419,11 +366,7 @@ impl<F: Follower> Lineage<F> {
                     }
                     _ => (*value, self.part(members)?.plan),
                 };
-                Expr::InSubquery(InSubquery::new(
-                    Box::new(value),
-                    replace(subquery, plan),
-                    negated,
-                ))
+                Expr::InSubquery(InSubquery::new(Box::new(value), replace(subquery, plan), negated))
             }
             other => return Ok(Transformed::no(other)),
         }))
@@ -431,11 +374,7 @@ impl<F: Follower> Lineage<F> {
 }
 
 fn companions<T>(followed: &[Followed<T>]) -> impl Iterator<Item = Expr> {
-    followed
-        .iter()
-        .filter_map(|each| each.companion.clone())
-        .unique()
-        .map(Expr::Column)
+    followed.iter().filter_map(|each| each.companion.clone()).unique().map(Expr::Column)
 }
 
 /// Adds to a projection the companions of the columns that it passes on.
@@ -448,21 +387,16 @@ fn carry_through<T: Clone>(
         if expr.contains_outer() {
             continue;
         }
-        followed.extend(scope.find(expr).into_iter().map(|each| Followed {
-            column: column.clone(),
-            ..each.clone()
-        }));
+        followed.extend(
+            scope
+                .find(expr)
+                .into_iter()
+                .map(|each| Followed { column: column.clone(), ..each.clone() }),
+        );
     }
     if followed.is_empty() {
         return Ok((LogicalPlan::Projection(projection), followed));
     }
-    let exprs = projection
-        .expr
-        .into_iter()
-        .chain(companions(&followed))
-        .collect();
-    Ok((
-        LogicalPlan::Projection(Projection::try_new(exprs, projection.input)?),
-        followed,
-    ))
+    let exprs = projection.expr.into_iter().chain(companions(&followed)).collect();
+    Ok((LogicalPlan::Projection(Projection::try_new(exprs, projection.input)?), followed))
 }

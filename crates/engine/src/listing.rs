@@ -40,11 +40,6 @@ fn batch(schema: SchemaRef, rows: Vec<Vec<ScalarValue>>) -> Result<RecordBatch> 
         let values = ScalarValue::iter_to_array(rows.iter().map(|row| row[position].clone()))?;
         Ok(arrow::compute::cast(&values, field.data_type())?)
     };
-    let columns = schema
-        .fields()
-        .iter()
-        .enumerate()
-        .map(column)
-        .try_collect()?;
+    let columns = schema.fields().iter().enumerate().map(column).try_collect()?;
     Ok(RecordBatch::try_new(schema, columns)?)
 }

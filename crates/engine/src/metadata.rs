@@ -81,10 +81,8 @@ impl Run {
     ) -> Result<Vec<ColumnInfo>> {
         Ok(match relation {
             Relation::Table(table) => {
-                let selectable = table
-                    .columns
-                    .iter()
-                    .filter(|each| each.column.source != Source::LastUpdate);
+                let selectable =
+                    table.columns.iter().filter(|each| each.column.source != Source::LastUpdate);
                 let info = selectable.map(|each| ColumnInfo {
                     name: each.column.name.clone(),
                     data_type: each.column.data_type.clone(),
@@ -104,21 +102,13 @@ impl Run {
                     .collect()
             }
             Relation::View(view) => {
-                let run = Self {
-                    sql: view.query.as_str().into(),
-                    parameters: None,
-                    ..self.clone()
-                };
+                let run =
+                    Self { sql: view.query.as_str().into(), parameters: None, ..self.clone() };
                 let bound = run
-                    .bind(
-                        &*run.view_query(view, place.catalog.name()).await?,
-                        Reading::default(),
-                    )
+                    .bind(&*run.view_query(view, place.catalog.name()).await?, Reading::default())
                     .await?;
                 let columns = std::iter::zip(&bound.names, bound.types());
-                columns
-                    .map(|(name, data_type)| ColumnInfo::plain(name, data_type))
-                    .collect()
+                columns.map(|(name, data_type)| ColumnInfo::plain(name, data_type)).collect()
             }
         })
     }
@@ -141,17 +131,12 @@ impl Engine {
 
     /// The catalogs that the user may see. The first is the default.
     pub fn catalogs(&self, session: &Session) -> Vec<String> {
-        self.metadata(session)
-            .catalogs()
-            .map(Catalog::name)
-            .map(str::to_owned)
-            .collect()
+        self.metadata(session).catalogs().map(Catalog::name).map(str::to_owned).collect()
     }
 
     pub async fn schemas(&self, session: &Session, catalog: &str) -> Result<Vec<String>> {
         let run = self.metadata(session);
-        run.schemas(&run.catalog(Some(catalog))?.open(session).await?)
-            .await
+        run.schemas(&run.catalog(Some(catalog))?.open(session).await?).await
     }
 
     /// Samples no set.
@@ -162,15 +147,11 @@ impl Engine {
         schema: &str,
     ) -> Result<Vec<TableEntry>> {
         let run = self.metadata(session);
-        let entries = run
-            .listed(&run.place(&[catalog.to_owned(), schema.to_owned()]).await?)
-            .await?;
+        let entries =
+            run.listed(&run.place(&[catalog.to_owned(), schema.to_owned()]).await?).await?;
         Ok(entries
             .into_iter()
-            .map(|entry| TableEntry {
-                kind: entry.table_kind(),
-                name: entry.name,
-            })
+            .map(|entry| TableEntry { kind: entry.table_kind(), name: entry.name })
             .collect())
     }
 
@@ -187,40 +168,32 @@ impl Engine {
         let name = relation.full_name(place.catalog.name());
         let columns = run.columns(&place, &relation).await?;
         let schema_of = |hidden: bool| {
-            let fields = columns
-                .iter()
-                .filter(|column| column.hidden == hidden)
-                .map(|column| {
-                    let origin = [
-                        ("CATALOG_NAME", &name.catalog),
-                        ("DB_SCHEMA_NAME", &name.schema),
-                        ("TABLE_NAME", &name.name),
-                    ];
-                    let more = origin
-                        .into_iter()
-                        .chain(column.comment.as_ref().map(|comment| ("REMARKS", comment)));
-                    let mut field = wire::field(
-                        &column.name,
-                        &column.data_type,
-                        more.map(|(key, value)| (key, value.clone())),
-                    );
-                    if column.is_record_key {
-                        field
-                            .metadata_mut()
-                            .insert(KEY_MARKER.to_owned(), "true".to_owned());
-                    }
-                    field
-                });
+            let fields = columns.iter().filter(|column| column.hidden == hidden).map(|column| {
+                let origin = [
+                    ("CATALOG_NAME", &name.catalog),
+                    ("DB_SCHEMA_NAME", &name.schema),
+                    ("TABLE_NAME", &name.name),
+                ];
+                let more = origin
+                    .into_iter()
+                    .chain(column.comment.as_ref().map(|comment| ("REMARKS", comment)));
+                let mut field = wire::field(
+                    &column.name,
+                    &column.data_type,
+                    more.map(|(key, value)| (key, value.clone())),
+                );
+                if column.is_record_key {
+                    field.metadata_mut().insert(KEY_MARKER.to_owned(), "true".to_owned());
+                }
+                field
+            });
             Arc::new(Schema::new(fields.collect_vec()))
         };
         let primary_key = match &relation {
             Relation::Table(table) => {
                 let shown_key = Some(table.key)
                     .filter(|&key| table.key_type_known && !table.columns[key].hidden);
-                table
-                    .primary_key
-                    .or(shown_key)
-                    .map(|key| table.column(key).name.clone())
+                table.primary_key.or(shown_key).map(|key| table.column(key).name.clone())
             }
             _ => None,
         };
@@ -241,17 +214,10 @@ impl Engine {
         nested: bool,
     ) -> Result<String> {
         let run = self.metadata(&Session::default());
-        let place = run
-            .place(&[
-                run.catalog(catalog)?.name().to_owned(),
-                namespace.to_owned(),
-            ])
-            .await?;
+        let place =
+            run.place(&[run.catalog(catalog)?.name().to_owned(), namespace.to_owned()]).await?;
         let (catalog, namespace) = (&place.catalog, &place.schema.namespace);
-        let sets = catalog
-            .connection
-            .sets(namespace, Freshness::Current)
-            .await?;
+        let sets = catalog.connection.sets(namespace, Freshness::Current).await?;
         let known = || {
             sets.iter()
                 .map(|set| set.name.as_str())
@@ -264,21 +230,14 @@ impl Engine {
                 names::suggestion(set, known())
             );
         };
-        let sample = catalog
-            .connection
-            .sample(&catalog.set_name(namespace, set))
-            .await?;
+        let sample = catalog.connection.sample(&catalog.set_name(namespace, set)).await?;
         if sample.records == 0 {
             bail!(
                 FailedPrecondition,
                 "the set {namespace}.{set} has no records to infer its columns from"
             );
         }
-        let collections = if nested {
-            Collections::Nested
-        } else {
-            Collections::Json
-        };
+        let collections = if nested { Collections::Nested } else { Collections::Json };
         let definition = infer(&catalog.settings, namespace, set, &sample, collections);
         serde_json::to_string_pretty(&definition).map_err(|cause| error!(Internal, "{cause}"))
     }

@@ -20,41 +20,19 @@ use crate::engine::Shared;
 type ClusterMetric = (&'static str, &'static str, fn(&Metrics) -> u64);
 
 const CLUSTER_COUNTERS: [ClusterMetric; 5] = [
-    (
-        "aeroflight_records_received",
-        "Records received from Aerospike",
-        |now| now.records,
-    ),
-    (
-        "aeroflight_bytes_received",
-        "Bytes received from Aerospike",
-        |now| now.bytes,
-    ),
-    (
-        "aeroflight_records_written",
-        "Records written or deleted",
-        |now| now.records_written,
-    ),
-    (
-        "aeroflight_retries",
-        "Requests to Aerospike that failed and were taken up again",
-        |now| now.retries,
-    ),
-    (
-        "aeroflight_misfits",
-        "Values read as NULL because they did not fit their column",
-        |now| now.misfits,
-    ),
+    ("aeroflight_records_received", "Records received from Aerospike", |now| now.records),
+    ("aeroflight_bytes_received", "Bytes received from Aerospike", |now| now.bytes),
+    ("aeroflight_records_written", "Records written or deleted", |now| now.records_written),
+    ("aeroflight_retries", "Requests to Aerospike that failed and were taken up again", |now| {
+        now.retries
+    }),
+    ("aeroflight_misfits", "Values read as NULL because they did not fit their column", |now| {
+        now.misfits
+    }),
 ];
 const CLUSTER_GAUGES: [ClusterMetric; 3] = [
-    ("aeroflight_nodes", "Aerospike nodes in reach", |now| {
-        now.nodes
-    }),
-    (
-        "aeroflight_scans_running",
-        "Scans and index queries in flight",
-        |now| now.scans_running,
-    ),
+    ("aeroflight_nodes", "Aerospike nodes in reach", |now| now.nodes),
+    ("aeroflight_scans_running", "Scans and index queries in flight", |now| now.scans_running),
     (
         "aeroflight_scans_waiting",
         "Scans and index queries waiting for their turn on a node",
@@ -89,11 +67,7 @@ impl StatementMetrics {
 
 impl Engine {
     pub fn register_metrics(&self, registry: &mut Registry) {
-        let StatementMetrics {
-            finished,
-            seconds,
-            rows,
-        } = &self.shared.running.metrics;
+        let StatementMetrics { finished, seconds, rows } = &self.shared.running.metrics;
         registry.register(
             "aeroflight_queries",
             "Statements and query parts that have ended",
@@ -145,20 +119,16 @@ impl Collector for Readings {
             )?)?;
         }
         let of_cluster = |catalog: &crate::catalog::Catalog| {
-            catalog
-                .connection()
-                .map(|connection| connection.cluster.metrics())
-                .unwrap_or_default()
+            catalog.connection().map(|connection| connection.cluster.metrics()).unwrap_or_default()
         };
         let clusters: Vec<_> = engine
             .catalogs
             .iter()
             .map(|catalog| ([("catalog", catalog.name())], of_cluster(catalog)))
             .collect();
-        for (metrics, kind) in [
-            (&CLUSTER_COUNTERS[..], MetricType::Counter),
-            (&CLUSTER_GAUGES, MetricType::Gauge),
-        ] {
+        for (metrics, kind) in
+            [(&CLUSTER_COUNTERS[..], MetricType::Counter), (&CLUSTER_GAUGES, MetricType::Gauge)]
+        {
             for (name, help, read) in metrics {
                 let mut family = encoder.encode_descriptor(name, help, None, kind)?;
                 for (labels, now) in &clusters {

@@ -19,11 +19,7 @@ pub(crate) struct FullName {
 
 impl FullName {
     pub(crate) fn new(catalog: &str, schema: &str, name: &str) -> Self {
-        Self {
-            catalog: catalog.to_owned(),
-            schema: schema.to_owned(),
-            name: name.to_owned(),
-        }
+        Self { catalog: catalog.to_owned(), schema: schema.to_owned(), name: name.to_owned() }
     }
 
     pub(crate) fn reference(&self) -> TableReference {
@@ -55,10 +51,7 @@ pub(crate) fn resolve<T>(
     }
     if alike.len() > 1 {
         let choices = alike.iter().map(|each| quoted(name_of(each))).join(" or ");
-        bail!(
-            InvalidArgument,
-            "the name {wanted} is ambiguous: write {choices}"
-        );
+        bail!(InvalidArgument, "the name {wanted} is ambiguous: write {choices}");
     }
     Ok(alike.pop())
 }
@@ -68,12 +61,7 @@ pub(crate) fn suggestion<'a>(typed: &str, candidates: impl IntoIterator<Item = &
     let typed = typed.to_lowercase();
     candidates
         .into_iter()
-        .map(|name| {
-            (
-                strsim::normalized_damerau_levenshtein(&typed, &name.to_lowercase()),
-                name,
-            )
-        })
+        .map(|name| (strsim::normalized_damerau_levenshtein(&typed, &name.to_lowercase()), name))
         .filter(|(likeness, _)| *likeness >= 0.6)
         .max_by(|a, b| a.0.total_cmp(&b.0))
         .map(|(_, name)| format!(" Did you mean {name}?"))
@@ -84,11 +72,7 @@ pub(crate) fn suggestion<'a>(typed: &str, candidates: impl IntoIterator<Item = &
 pub(crate) fn identifier(name: &str) -> String {
     let is_plain = name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
         && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-    if is_plain {
-        name.to_owned()
-    } else {
-        quoted(name)
-    }
+    if is_plain { name.to_owned() } else { quoted(name) }
 }
 
 pub(crate) fn quoted(name: &str) -> String {

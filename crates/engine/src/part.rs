@@ -77,9 +77,8 @@ impl Part {
                 "the ticket comes from another version of the gateway; run the query again"
             )
         })?;
-        let parameters = halves
-            .next()
-            .map(|ipc| StreamReader::try_new(ipc, None)?.next().transpose());
+        let parameters =
+            halves.next().map(|ipc| StreamReader::try_new(ipc, None)?.next().transpose());
         Ok((part, parameters.transpose()?.flatten()))
     }
 }
@@ -93,19 +92,13 @@ pub(crate) async fn count_parts(plan: &LogicalPlan, asked: Option<Splits>) -> Re
         Splits::Exactly(count) => count,
         Splits::Auto if is_look_up => 1,
         Splits::Auto => {
-            let size = scan
-                .catalog
-                .connection
-                .size(&scan.table.set, Freshness::Recent)
-                .await?;
-            let warranted = size.records.div_ceil(RECORDS_PER_SPLIT).max(
-                size.records
-                    .saturating_mul(size.record_bytes)
-                    .div_ceil(BYTES_PER_SPLIT),
-            );
-            warranted
-                .min(scan.catalog.settings.max_auto_splits.into())
-                .clamp(1, PARTITIONS.into()) as u16
+            let size = scan.catalog.connection.size(&scan.table.set, Freshness::Recent).await?;
+            let warranted = size
+                .records
+                .div_ceil(RECORDS_PER_SPLIT)
+                .max(size.records.saturating_mul(size.record_bytes).div_ceil(BYTES_PER_SPLIT));
+            warranted.min(scan.catalog.settings.max_auto_splits.into()).clamp(1, PARTITIONS.into())
+                as u16
         }
     })
 }
@@ -138,14 +131,9 @@ mod tests {
     #[test]
     fn shares_cover_every_partition_once() {
         for count in [1, 3, 200, 4095, 4096] {
-            let covered: Vec<_> = (0..count)
-                .flat_map(|index| Share { index, count }.partitions())
-                .collect();
-            assert_eq!(
-                covered,
-                (0..PARTITIONS).collect::<Vec<_>>(),
-                "{count} shares"
-            );
+            let covered: Vec<_> =
+                (0..count).flat_map(|index| Share { index, count }.partitions()).collect();
+            assert_eq!(covered, (0..PARTITIONS).collect::<Vec<_>>(), "{count} shares");
         }
     }
 }

@@ -49,10 +49,7 @@ impl Run {
         }
         let context = aeroflight_sql::Context {
             user: self.session.user.clone(),
-            catalog: self
-                .catalog(None)
-                .ok()
-                .map(|catalog| catalog.name().to_owned()),
+            catalog: self.catalog(None).ok().map(|catalog| catalog.name().to_owned()),
             schema: self.session.schema.clone(),
             parameters: self.parameters.clone(),
         };
@@ -97,10 +94,7 @@ impl Run {
             // A name that went to an outer query may be a bin that an inner table's sample missed.
             for name in &planned.outer_names {
                 if searched.insert(name.clone())
-                    && matches!(
-                        look_for_bin(&resolved.scans, name).await?,
-                        BinSearch::Found(..)
-                    )
+                    && matches!(look_for_bin(&resolved.scans, name).await?, BinSearch::Found(..))
                 {
                     continue 'planning;
                 }
@@ -120,13 +114,7 @@ impl Run {
                 key_types = Some(choose_key_types(&resolved.scans, compared).await?);
                 continue;
             }
-            return Ok(Bound {
-                plan,
-                names: planned.names,
-                parameter_types,
-                resolved,
-                state,
-            });
+            return Ok(Bound { plan, names: planned.names, parameter_types, resolved, state });
         }
     }
 }
@@ -152,18 +140,14 @@ async fn look_for_bin(scans: &[SetTable], name: &str) -> Result<BinSearch> {
 /// A key with no declared type takes that of the values it is compared with, or else of stored keys.
 async fn choose_key_types(scans: &[SetTable], mut types: ComparedTypes) -> Result<ComparedTypes> {
     types.retain(|_, compared| !compared.is_null());
-    for scan in scans
-        .iter()
-        .filter(|scan| !scan.table.key_type_known && !scan.table.is_inferred())
+    for scan in scans.iter().filter(|scan| !scan.table.key_type_known && !scan.table.is_inferred())
     {
         if !types.contains_key(&scan.table.name) {
             let stored = &scan.catalog.connection.sample(&scan.table.set).await?.key;
             if stored.present > 0 {
                 types.insert(
                     scan.table.name.clone(),
-                    Some(stored.flat_type())
-                        .filter(is_key_type)
-                        .unwrap_or(DataType::LargeUtf8),
+                    Some(stored.flat_type()).filter(is_key_type).unwrap_or(DataType::LargeUtf8),
                 );
             }
         }
@@ -173,18 +157,11 @@ async fn choose_key_types(scans: &[SetTable], mut types: ComparedTypes) -> Resul
 
 impl Bound {
     pub(crate) fn types(&self) -> impl Iterator<Item = &DataType> {
-        self.plan
-            .schema()
-            .fields()
-            .iter()
-            .map(|field| field.data_type())
+        self.plan.schema().fields().iter().map(|field| field.data_type())
     }
 
     pub(crate) fn wire_schema(&self) -> SchemaRef {
-        wire::schema(std::iter::zip(
-            self.names.iter().map(String::as_str),
-            self.types(),
-        ))
+        wire::schema(std::iter::zip(self.names.iter().map(String::as_str), self.types()))
     }
 
     pub(crate) fn optimized(&self) -> Result<LogicalPlan> {
@@ -195,11 +172,7 @@ impl Bound {
         let plan = self.optimized()?;
         self.check_forced_index().await?;
         let orders_joins = self.resolved.scans.len() > 1;
-        let mut record_bytes = if self.resolved.scans.is_empty() {
-            ASSUMED_ROW_BYTES
-        } else {
-            1
-        };
+        let mut record_bytes = if self.resolved.scans.is_empty() { ASSUMED_ROW_BYTES } else { 1 };
         for SetTable { catalog, table, .. } in &self.resolved.scans {
             record_bytes = catalog
                 .connection
@@ -220,11 +193,7 @@ impl Bound {
             .config_mut()
             .options_mut()
             .set("datafusion.execution.batch_size", &rows.to_string())?;
-        Ok(self
-            .state
-            .query_planner()
-            .create_physical_plan(&plan, &self.state)
-            .await?)
+        Ok(self.state.query_planner().create_physical_plan(&plan, &self.state).await?)
     }
 
     pub(crate) async fn stream(mut self) -> Result<SendableRecordBatchStream> {
@@ -234,11 +203,8 @@ impl Bound {
 
     /// Each scan of the forced index's set uses it or fails. This catches a query with no such scan.
     async fn check_forced_index(&self) -> Result<()> {
-        let Some(name) = self
-            .resolved
-            .scans
-            .first()
-            .and_then(|scan| scan.options.forced_index.as_ref())
+        let Some(name) =
+            self.resolved.scans.first().and_then(|scan| scan.options.forced_index.as_ref())
         else {
             return Ok(());
         };

@@ -155,52 +155,33 @@ impl<'a> Resolver<'a> {
         {
             *table = table.with_key_type(&catalog.settings, key_type.clone())?;
         }
-        self.resolved
-            .lock()
-            .relations
-            .insert(name.0.clone(), (catalog.clone(), relation.clone()));
+        self.resolved.lock().relations.insert(name.0.clone(), (catalog.clone(), relation.clone()));
         Ok((catalog, relation))
     }
 
     async fn unpin(&self, pin: &Pin) -> Result<(OpenCatalog, Relation)> {
-        let catalog = self
-            .run
-            .catalog(Some(&pin.catalog))?
-            .open(&self.run.session)
-            .await?;
+        let catalog = self.run.catalog(Some(&pin.catalog))?.open(&self.run.session).await?;
         let relation = match pin.meaning.clone() {
             Meaning::Table(spec) => Relation::Table(Table::new(&catalog.settings, spec)?),
             Meaning::External(table) => Relation::External(Arc::new(table)),
             Meaning::View(view) => Relation::View(Arc::new(view)),
         };
-        self.run
-            .require(Right::Read, &relation.full_name(catalog.name()))?;
+        self.run.require(Right::Read, &relation.full_name(catalog.name()))?;
         Ok((catalog, relation))
     }
 
     async fn scan(&self, catalog: OpenCatalog, table: Arc<Table>) -> Result<SetTable> {
-        let Reading {
-            share,
-            is_current,
-            is_copy,
-            only,
-            ..
-        } = self.reading;
+        let Reading { share, is_current, is_copy, only, .. } = self.reading;
         let options = ScanOptions {
             partitions: share.partitions(),
             pushdown: !self.run.session.pushdown_off,
             forced_index: self.run.session.index.clone(),
             started: self.run.started.into(),
             rate_limit: self.run.rate_limit(&catalog, share.count).await?,
-            freshness: if *is_current {
-                Freshness::Current
-            } else {
-                Freshness::Recent
-            },
+            freshness: if *is_current { Freshness::Current } else { Freshness::Recent },
             copies_all_bins: *is_copy,
         };
-        self.mentions_key
-            .fetch_or(!table.columns[table.key].hidden, Ordering::Relaxed);
+        self.mentions_key.fetch_or(!table.columns[table.key].hidden, Ordering::Relaxed);
         let mut scan = SetTable::new(catalog, table, options);
         scan.only = only
             .as_ref()
@@ -273,11 +254,7 @@ impl aeroflight_sql::Resolver for Resolver<'_> {
     async fn function(&self, name: &[Ident]) -> Result<Option<SqlFunction>, BoxError> {
         let name = typed(name);
         let is_draft = |(place, draft): &(Place, Arc<Function>)| {
-            let own = [
-                place.catalog.name(),
-                &place.schema.name,
-                &draft.function_name,
-            ];
+            let own = [place.catalog.name(), &place.schema.name, &draft.function_name];
             std::iter::zip(own.iter().rev(), name.0.iter().rev())
                 .all(|(own, typed)| names::same_ignoring_case(own, typed))
         };
@@ -312,10 +289,6 @@ impl Run {
         let sharing = engine.settings.replicas.clamp(1, parts.max(1).into()) as u32;
         let key = (self.id.clone(), catalog.name().to_owned());
         let limit = async { Ok(RateLimit::new((rate / sharing).max(1))) };
-        engine
-            .rate_limits
-            .get(key, RATE_LIMIT_LIFETIME, limit)
-            .await
-            .map(Some)
+        engine.rate_limits.get(key, RATE_LIMIT_LIFETIME, limit).await.map(Some)
     }
 }

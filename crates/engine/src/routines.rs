@@ -36,8 +36,7 @@ impl Run {
         function: &Function,
     ) -> Result<SqlFunction> {
         let mut query = select(vec![Statement::parse_expr(&function.body)?], None, None)?;
-        self.qualify(&mut query, place.catalog.name(), &place.schema.name)
-            .await?;
+        self.qualify(&mut query, place.catalog.name(), &place.schema.name).await?;
         let body = match *query.body {
             SetExpr::Select(mut select) => select.projection.pop(),
             _ => None,
@@ -64,10 +63,7 @@ impl Run {
         let Some(found) = open.find_schema(schema).await? else {
             return Ok(());
         };
-        let directory = open
-            .store
-            .directory(&found.namespace, Freshness::Recent)
-            .await?;
+        let directory = open.store.directory(&found.namespace, Freshness::Recent).await?;
         let is_own = |typed: &str| {
             directory.functions().any(|each| {
                 each.schema_name == schema && names::same_ignoring_case(&each.function_name, typed)
@@ -92,18 +88,13 @@ impl Run {
 
     /// The SQL functions of a schema that the user may call.
     pub(crate) async fn functions(&self, place: &Place) -> Result<Vec<Arc<Function>>> {
-        let directory = place
-            .catalog
-            .store
-            .directory(&place.schema.namespace, Freshness::Current)
-            .await?;
-        let in_schema = directory
-            .functions()
-            .filter(|function| function.schema_name == place.schema.name);
+        let directory =
+            place.catalog.store.directory(&place.schema.namespace, Freshness::Current).await?;
+        let in_schema =
+            directory.functions().filter(|function| function.schema_name == place.schema.name);
         Ok(in_schema
             .filter(|function| {
-                self.require(Right::Read, &place.name(&function.function_name))
-                    .is_ok()
+                self.require(Right::Read, &place.name(&function.function_name)).is_ok()
             })
             .cloned()
             .collect())
@@ -129,21 +120,13 @@ impl Run {
         let mut found = Vec::new();
         for schema in catalog.schemas(Freshness::Recent).await? {
             let is_current = self.session.schema.as_ref() == Some(&schema.name);
-            match within(Place {
-                catalog: catalog.clone(),
-                schema,
-            })
-            .await?
-            {
+            match within(Place { catalog: catalog.clone(), schema }).await? {
                 Some(function) if is_current => return Ok(Some(function)),
                 other => found.extend(other),
             }
         }
         if found.len() > 1 {
-            bail!(
-                InvalidArgument,
-                "several schemas have a function {name}; write schema.{name}"
-            );
+            bail!(InvalidArgument, "several schemas have a function {name}; write schema.{name}");
         }
         Ok(found.pop())
     }

@@ -68,10 +68,7 @@ impl Run {
         schema: Option<&str>,
         table: Option<&str>,
     ) -> bool {
-        self.engine
-            .settings
-            .access
-            .allows(self.user(), right, catalog, schema, table)
+        self.engine.settings.access.allows(self.user(), right, catalog, schema, table)
     }
 
     /// Whether the user has any right within, which is what lets them see a name.
@@ -89,9 +86,8 @@ impl Run {
     }
 
     pub(crate) fn denied(&self, right: Right, what: impl std::fmt::Display) -> Error {
-        let user = self.user().map_or("an anonymous user".to_owned(), |user| {
-            format!("user {user}")
-        });
+        let user =
+            self.user().map_or("an anonymous user".to_owned(), |user| format!("user {user}"));
         error!(
             PermissionDenied,
             "{user} may not {right} {what}; the gateway's access rules decide that"
@@ -116,30 +112,20 @@ impl Run {
     }
 
     pub(crate) fn catalogs(&self) -> impl Iterator<Item = &Catalog> {
-        self.engine
-            .catalogs
-            .iter()
-            .filter(|catalog| self.may_see(catalog.name(), None, None))
+        self.engine.catalogs.iter().filter(|catalog| self.may_see(catalog.name(), None, None))
     }
 
     /// The named catalog, or else the session's, or else the first.
     pub(crate) fn catalog(&self, typed: Option<&str>) -> Result<&Catalog> {
         let Some(typed) = typed.or(self.session.catalog.as_deref()) else {
-            return self
-                .catalogs()
-                .next()
-                .ok_or_else(|| self.denied(Right::Read, "any catalog"));
+            return self.catalogs().next().ok_or_else(|| self.denied(Right::Read, "any catalog"));
         };
         match names::resolve(typed, &self.engine.catalogs, |catalog| catalog.name())? {
             Some(catalog) if self.may_see(catalog.name(), None, None) => Ok(catalog),
             Some(_) => Err(self.denied(Right::Read, format_args!("catalog {typed}"))),
             None => {
                 let known: Vec<_> = self.catalogs().map(Catalog::name).collect();
-                bail!(
-                    NotFound,
-                    "there is no catalog {typed}; these exist: {}",
-                    known.join(", ")
-                )
+                bail!(NotFound, "there is no catalog {typed}; these exist: {}", known.join(", "))
             }
         }
     }
@@ -170,10 +156,9 @@ impl Run {
         let found = match typed {
             Some(typed) => catalog.find_schema(typed).await?,
             None => match &catalog.connection.namespaces(Freshness::Recent).await?[..] {
-                [only] => Some(SchemaName {
-                    name: only.name.clone(),
-                    namespace: only.name.clone(),
-                }),
+                [only] => {
+                    Some(SchemaName { name: only.name.clone(), namespace: only.name.clone() })
+                }
                 _ => None,
             },
         };
@@ -188,11 +173,7 @@ impl Run {
                 visible().await?
             ),
             (None, Some(typed)) if self.may_see(name, Some(typed), None) => {
-                bail!(
-                    NotFound,
-                    "catalog {name} has no schema {typed}; it has {}",
-                    visible().await?
-                )
+                bail!(NotFound, "catalog {name} has no schema {typed}; it has {}", visible().await?)
             }
             (_, Some(typed)) => {
                 Err(self.denied(Right::Read, format_args!("schema {name}.{typed}")))
@@ -209,29 +190,16 @@ impl Run {
 
     /// The names of the schemas that the user may see.
     pub(crate) async fn schemas(&self, catalog: &OpenCatalog) -> Result<Vec<String>> {
-        let all = catalog
-            .schemas(Freshness::Current)
-            .await?
-            .into_iter()
-            .map(|schema| schema.name);
-        Ok(all
-            .filter(|schema| self.may_see(catalog.name(), Some(schema), None))
-            .collect())
+        let all = catalog.schemas(Freshness::Current).await?.into_iter().map(|schema| schema.name);
+        Ok(all.filter(|schema| self.may_see(catalog.name(), Some(schema), None)).collect())
     }
 
     /// The tables and views that listings show to the user.
     pub(crate) async fn listed(&self, place: &Place) -> Result<Vec<Entry>> {
-        let mut entries = place
-            .catalog
-            .entries(&place.schema, Freshness::Current)
-            .await?;
+        let mut entries = place.catalog.entries(&place.schema, Freshness::Current).await?;
         entries.retain(|entry| {
             !matches!(entry.kind, EntryKind::Undeclared { listed: false })
-                && self.may_see(
-                    place.catalog.name(),
-                    Some(&place.schema.name),
-                    Some(&entry.name),
-                )
+                && self.may_see(place.catalog.name(), Some(&place.schema.name), Some(&entry.name))
         });
         Ok(entries)
     }
@@ -240,8 +208,7 @@ impl Run {
     pub(crate) async fn entry(&self, place: &Place, typed: &str, right: Right) -> Result<Entry> {
         let entry = place.catalog.find_entry(&place.schema, typed).await?;
         let name = place.name(entry.as_ref().map_or(typed, |entry| &entry.name));
-        self.require(right, &name)
-            .map_err(|_| self.denied(right, place.name(typed)))?;
+        self.require(right, &name).map_err(|_| self.denied(right, place.name(typed)))?;
         if let Some(entry) = entry {
             return Ok(entry);
         }
@@ -251,10 +218,7 @@ impl Run {
             Some(entry) => format!(" The set of that name is the table {}.", entry.name),
             None => names::suggestion(typed, listed.iter().map(|entry| entry.name.as_str())),
         };
-        bail!(
-            NotFound,
-            "table {name} does not exist; SHOW TABLES lists the sets that do.{hint}"
-        )
+        bail!(NotFound, "table {name} does not exist; SHOW TABLES lists the sets that do.{hint}")
     }
 
     pub(crate) async fn relation(&self, name: &Name, right: Right) -> Result<(Place, Relation)> {

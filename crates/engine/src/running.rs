@@ -78,12 +78,7 @@ impl Registry {
             record.killed.cancel();
         }
         self.running.lock().push(Arc::clone(&record));
-        Tracker {
-            registry: Arc::clone(self),
-            record,
-            began: Instant::now(),
-            is_audited: true,
-        }
+        Tracker { registry: Arc::clone(self), record, began: Instant::now(), is_audited: true }
     }
 
     /// The recently finished statements, then the running ones.
@@ -173,25 +168,16 @@ impl Tracker {
 
 impl Drop for Tracker {
     fn drop(&mut self) {
-        let Self {
-            registry, record, ..
-        } = &*self;
-        registry
-            .running
-            .lock()
-            .retain(|other| !Arc::ptr_eq(other, record));
+        let Self { registry, record, .. } = &*self;
+        registry.running.lock().retain(|other| !Arc::ptr_eq(other, record));
         if !self.is_audited {
             return;
         }
-        self.finish(Some(error!(
-            Cancelled,
-            "the client cancelled it or went away"
-        )));
+        self.finish(Some(error!(Cancelled, "the client cancelled it or went away")));
         let failure = record.end.get().and_then(|(_, failure)| failure.as_ref());
         let (elapsed, rows) = (self.began.elapsed(), record.rows.load(Ordering::Relaxed));
-        let outcome = failure
-            .map(Error::kind)
-            .map_or("Ok".to_owned(), |kind: ErrorKind| format!("{kind:?}"));
+        let outcome =
+            failure.map(Error::kind).map_or("Ok".to_owned(), |kind: ErrorKind| format!("{kind:?}"));
         tracing::info!(
             target: "audit",
             query_id = record.query_id,
@@ -212,11 +198,7 @@ impl Drop for Tracker {
 }
 
 pub(crate) fn new_query_id(started: DateTime<Utc>) -> String {
-    format!(
-        "{}_{:010x}",
-        started.format("%Y%m%d_%H%M%S"),
-        rand::random::<u64>() >> 24
-    )
+    format!("{}_{:010x}", started.format("%Y%m%d_%H%M%S"), rand::random::<u64>() >> 24)
 }
 
 /// The statement as logs and listings show it: shortened, and cut off where it sets a password.
@@ -260,9 +242,6 @@ mod tests {
         ] {
             assert!(!shown(sql).contains("hunter2"), "{}", shown(sql));
         }
-        assert_eq!(
-            shown("DELETE FROM sessions WHERE passed"),
-            "DELETE FROM sessions WHERE passed"
-        );
+        assert_eq!(shown("DELETE FROM sessions WHERE passed"), "DELETE FROM sessions WHERE passed");
     }
 }

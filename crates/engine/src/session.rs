@@ -76,27 +76,18 @@ impl Session {
     ];
 
     pub fn for_user(user: Option<String>) -> Self {
-        Self {
-            user,
-            ..Self::default()
-        }
+        Self { user, ..Self::default() }
     }
 
     /// What a ticket or a handle needs of the session: all but its prepared statements, which can be large.
     pub fn without_prepared(&self) -> Self {
-        Self {
-            prepared: BTreeMap::new(),
-            ..self.clone()
-        }
+        Self { prepared: BTreeMap::new(), ..self.clone() }
     }
 
     /// Sets a property. An empty value resets it.
     pub fn set(&mut self, name: &str, value: &str) -> Result<()> {
         if value.len() > MAX_VALUE_BYTES {
-            bail!(
-                InvalidArgument,
-                "a session property takes at most {MAX_VALUE_BYTES} bytes"
-            );
+            bail!(InvalidArgument, "a session property takes at most {MAX_VALUE_BYTES} bytes");
         }
         let text = (!value.is_empty()).then(|| value.to_owned());
         match name.to_ascii_lowercase().as_str() {
@@ -108,10 +99,7 @@ impl Session {
                 self.pushdown_off = match value.trim().to_ascii_lowercase().as_str() {
                     "" | "true" => false,
                     "false" => true,
-                    _ => bail!(
-                        InvalidArgument,
-                        "pushdown must be true or false, not '{value}'"
-                    ),
+                    _ => bail!(InvalidArgument, "pushdown must be true or false, not '{value}'"),
                 }
             }
             "client_policy_user" => self.cluster_user = text,
@@ -139,40 +127,22 @@ impl Session {
 
     pub(crate) fn properties(&self) -> Vec<Property> {
         let details = [
-            (
-                self.catalog.clone(),
-                "",
-                "The catalog of names that give none",
-            ),
-            (
-                self.schema.clone(),
-                "",
-                "The schema of names that give none",
-            ),
+            (self.catalog.clone(), "", "The catalog of names that give none"),
+            (self.schema.clone(), "", "The schema of names that give none"),
             (
                 self.splits.map(|splits| splits.to_string()),
                 "1",
                 "Endpoints per scan: a number, or auto",
             ),
-            (
-                self.index.clone(),
-                "",
-                "The secondary index that queries must use",
-            ),
+            (self.index.clone(), "", "The secondary index that queries must use"),
             (
                 self.pushdown_off.then(|| "false".to_owned()),
                 "true",
                 "Whether filters, look-ups, indexes and limits are left to Aerospike",
             ),
+            (self.cluster_user.clone(), "", "The user that logs in to Aerospike"),
             (
-                self.cluster_user.clone(),
-                "",
-                "The user that logs in to Aerospike",
-            ),
-            (
-                self.cluster_password
-                    .as_ref()
-                    .map(|password| format!("{password:?}")),
+                self.cluster_password.as_ref().map(|password| format!("{password:?}")),
                 "",
                 "That user's password",
             ),
@@ -189,11 +159,7 @@ impl Session {
 
     pub(crate) fn prepare(&mut self, name: &str, sql: String) -> Result<()> {
         self.prepared.insert(name.to_lowercase(), sql);
-        let bytes: usize = self
-            .prepared
-            .iter()
-            .map(|(name, sql)| name.len() + sql.len())
-            .sum();
+        let bytes: usize = self.prepared.iter().map(|(name, sql)| name.len() + sql.len()).sum();
         if bytes > MAX_PREPARED_BYTES {
             bail!(
                 ResourceExhausted,
@@ -207,10 +173,7 @@ impl Session {
     pub(crate) fn prepared(&self, name: &str) -> Result<&str> {
         let sql = self.prepared.get(&name.to_lowercase());
         sql.map(String::as_str).ok_or_else(|| {
-            error!(
-                NotFound,
-                "this session has no prepared statement {name}; PREPARE it first"
-            )
+            error!(NotFound, "this session has no prepared statement {name}; PREPARE it first")
         })
     }
 }

@@ -20,20 +20,12 @@ use crate::session::Password;
 #[derive(Debug)]
 pub(crate) enum Statement {
     Query(Box<Query>),
-    Explain {
-        analyze: bool,
-        statement: Box<Statement>,
-    },
+    Explain { analyze: bool, statement: Box<Statement> },
     Show(Show),
     Control(Control),
-    Execute {
-        prepared: Prepared,
-        arguments: Vec<Expr>,
-    },
+    Execute { prepared: Prepared, arguments: Vec<Expr> },
     Analyze(Name),
-    Kill {
-        query_id: String,
-    },
+    Kill { query_id: String },
     Change(Box<Change>),
     Definition(Definition),
 }
@@ -102,10 +94,7 @@ impl Statement {
         matches!(
             self,
             Self::Execute { .. }
-                | Self::Show(Show {
-                    subject: Subject::Input(_) | Subject::Output(_),
-                    ..
-                })
+                | Self::Show(Show { subject: Subject::Input(_) | Subject::Output(_), .. })
         )
     }
 
@@ -149,10 +138,7 @@ impl Tokens<'_> {
         Ok(match first.as_deref().unwrap_or_default() {
             "EXPLAIN" => self.explain()?,
             "SHOW" => Statement::Show(self.show()?),
-            "DESCRIBE" | "DESC" => Statement::Show(Show {
-                subject: self.describe()?,
-                like: None,
-            }),
+            "DESCRIBE" | "DESC" => Statement::Show(Show { subject: self.describe()?, like: None }),
             "USE" => Statement::Control(Control::Use(self.name()?)),
             "SET" => Statement::Control(self.set_session()?),
             "RESET" => Statement::Control(Control::Set {
@@ -162,10 +148,7 @@ impl Tokens<'_> {
             "PREPARE" => {
                 let name = self.identifier()?;
                 self.expect("FROM")?;
-                Statement::Control(Control::Prepare {
-                    name,
-                    sql: self.rest(),
-                })
+                Statement::Control(Control::Prepare { name, sql: self.rest() })
             }
             "DEALLOCATE" => {
                 self.take("PREPARE");
@@ -213,10 +196,7 @@ impl Tokens<'_> {
                 "EXPLAIN takes no options; write EXPLAIN or EXPLAIN ANALYZE before the statement"
             );
         }
-        Ok(Statement::Explain {
-            analyze,
-            statement: Box::new(self.statement()?),
-        })
+        Ok(Statement::Explain { analyze, statement: Box::new(self.statement()?) })
     }
 
     fn show(&mut self) -> Result<Show> {
@@ -250,21 +230,13 @@ impl Tokens<'_> {
         };
         let pattern = self.after("LIKE", Self::string)?;
         let like = pattern.map(|pattern| {
-            Ok::<_, crate::Error>(Like {
-                pattern,
-                escape: self.after("ESCAPE", Self::string)?,
-            })
+            Ok::<_, crate::Error>(Like { pattern, escape: self.after("ESCAPE", Self::string)? })
         });
-        Ok(Show {
-            subject,
-            like: like.transpose()?,
-        })
+        Ok(Show { subject, like: like.transpose()? })
     }
 
     fn container(&mut self) -> Result<Option<Name>> {
-        (self.take("FROM") || self.take("IN"))
-            .then(|| self.name())
-            .transpose()
+        (self.take("FROM") || self.take("IN")).then(|| self.name()).transpose()
     }
 
     fn describe(&mut self) -> Result<Subject> {
@@ -295,10 +267,7 @@ impl Tokens<'_> {
             .filter(|_| self.is_at_end());
         let value = value
             .ok_or_else(|| error!(InvalidArgument, "write SET SESSION {property} = 'value'"))?;
-        Ok(Control::Set {
-            property,
-            value: Password(value),
-        })
+        Ok(Control::Set { property, value: Password(value) })
     }
 
     fn execute(&mut self) -> Result<Statement> {
@@ -307,10 +276,7 @@ impl Tokens<'_> {
             false => Prepared::Named(self.identifier()?),
         };
         let arguments = self.after("USING", |tokens| tokens.separated(Self::expr))?;
-        Ok(Statement::Execute {
-            prepared,
-            arguments: arguments.unwrap_or_default(),
-        })
+        Ok(Statement::Execute { prepared, arguments: arguments.unwrap_or_default() })
     }
 
     fn start_transaction(&mut self) -> Result<Control> {
@@ -334,11 +300,7 @@ impl Tokens<'_> {
 
     fn call(&mut self) -> Result<Statement> {
         let name = self.name()?;
-        if !name
-            .0
-            .join(".")
-            .eq_ignore_ascii_case("system.runtime.kill_query")
-        {
+        if !name.0.join(".").eq_ignore_ascii_case("system.runtime.kill_query") {
             bail!(
                 InvalidArgument,
                 "there is no procedure {name}; the only one is system.runtime.kill_query"
@@ -357,10 +319,9 @@ impl Tokens<'_> {
         })?;
         match arguments.into_iter().find(|(is_id, _)| *is_id) {
             Some((_, query_id)) => Ok(Statement::Kill { query_id }),
-            None => bail!(
-                InvalidArgument,
-                "kill_query needs a query_id from system.runtime.queries"
-            ),
+            None => {
+                bail!(InvalidArgument, "kill_query needs a query_id from system.runtime.queries")
+            }
         }
     }
 }

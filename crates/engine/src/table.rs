@@ -74,11 +74,7 @@ pub(crate) struct SetTable {
 impl SetTable {
     pub(crate) fn new(catalog: OpenCatalog, table: Arc<Table>, options: ScanOptions) -> Self {
         Self {
-            columns: table
-                .columns
-                .iter()
-                .map(|each| each.column.clone())
-                .collect(),
+            columns: table.columns.iter().map(|each| each.column.clone()).collect(),
             schema: Arc::clone(&table.schema),
             catalog,
             table,
@@ -106,19 +102,13 @@ impl SetTable {
 
     pub(crate) fn with_columns(self, columns: Vec<Column>) -> Self {
         let schema = Arc::new(Schema::new(columns.iter().map(field).collect_vec()));
-        Self {
-            columns,
-            schema,
-            ..self
-        }
+        Self { columns, schema, ..self }
     }
 
     /// Whether these filters name the records to read, so that the read is over in a moment.
     pub(crate) fn is_look_up(&self, filters: &[Expr]) -> bool {
         let conditions = filters.iter().filter_map(|filter| self.condition(filter));
-        conditions
-            .flat_map(|condition| condition.needs)
-            .any(|need| need.names_records(&self.table))
+        conditions.flat_map(|condition| condition.needs).any(|need| need.names_records(&self.table))
     }
 
     /// The part of a filter that the read can use, if any.
@@ -130,10 +120,7 @@ impl SetTable {
                 .is_some_and(|index| self.columns[index].source == Source::LastUpdate)
         };
         let is_wanted = self.options.pushdown
-            || filter
-                .column_refs()
-                .iter()
-                .any(|column| is_last_update(&column.name));
+            || filter.column_refs().iter().any(|column| is_last_update(&column.name));
         is_wanted.then(|| Condition::of(filter, self))?
     }
 }
@@ -169,10 +156,9 @@ impl TableProvider for SetTable {
         limit: Option<usize>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
         let table = Arc::new(self.clone());
-        let conditions = filters.iter().map(|filter| {
-            self.condition(filter)
-                .unwrap_or_else(|| Condition::opaque(filter))
-        });
+        let conditions = filters
+            .iter()
+            .map(|filter| self.condition(filter).unwrap_or_else(|| Condition::opaque(filter)));
         let plan = ReadPlan::choose(&table, conditions.collect(), limit).await?;
         let residual = conjunction(plan.residual().cloned());
 
@@ -185,10 +171,8 @@ impl TableProvider for SetTable {
                 positions.push(position);
             }
         }
-        let outputs = positions
-            .into_iter()
-            .map(|position| Output::whole(&self.columns, position))
-            .collect();
+        let outputs =
+            positions.into_iter().map(|position| Output::whole(&self.columns, position)).collect();
         let source = DataSourceExec::from_data_source(SetSource::new(table, plan, outputs)?);
         let Some(residual) = residual else {
             return Ok(source);

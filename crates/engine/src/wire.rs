@@ -18,18 +18,13 @@ use crate::error::Result;
 const MAX_BATCH_BYTES: usize = 3 << 20;
 const METADATA_PREFIX: &str = "ARROW:FLIGHT:SQL:";
 
-pub(crate) const CHECKED_CAST: CastOptions<'static> = CastOptions {
-    safe: false,
-    format_options: arrow::util::display::FormatOptions::new(),
-};
+pub(crate) const CHECKED_CAST: CastOptions<'static> =
+    CastOptions { safe: false, format_options: arrow::util::display::FormatOptions::new() };
 
 /// The schema of a result with these names and types.
 pub(crate) fn schema<'a>(columns: impl IntoIterator<Item = (&'a str, &'a DataType)>) -> SchemaRef {
     Arc::new(Schema::new(
-        columns
-            .into_iter()
-            .map(|(name, data_type)| field(name, data_type, []))
-            .collect_vec(),
+        columns.into_iter().map(|(name, data_type)| field(name, data_type, [])).collect_vec(),
     ))
 }
 
@@ -54,11 +49,8 @@ pub(crate) fn field<'a>(
         }
         _ => (None, None),
     };
-    let type_name = aeroflight_sql::types::name(if data_type.is_null() {
-        &DataType::Utf8
-    } else {
-        data_type
-    });
+    let type_name =
+        aeroflight_sql::types::name(if data_type.is_null() { &DataType::Utf8 } else { data_type });
     let metadata: HashMap<_, _> = [("TYPE_NAME", type_name)]
         .into_iter()
         .chain(precision.map(|precision| ("PRECISION", precision.to_string())))
@@ -71,10 +63,7 @@ pub(crate) fn field<'a>(
 
 /// The SQL type that a field made by [`field`] was given.
 pub(crate) fn type_name(field: &Field) -> Option<&str> {
-    field
-        .metadata()
-        .get(&format!("{METADATA_PREFIX}TYPE_NAME"))
-        .map(String::as_str)
+    field.metadata().get(&format!("{METADATA_PREFIX}TYPE_NAME")).map(String::as_str)
 }
 
 /// The type without views, large offsets, dictionaries or unsigned integers.
@@ -84,16 +73,14 @@ fn plain_type(data_type: &DataType) -> DataType {
 
 /// A client's columns in SQL's types, named `$1` and so on. Its large strings are strings, not json.
 pub(crate) fn incoming_schema(given: &Schema) -> SchemaRef {
-    let fields = (1..)
-        .zip(given.fields())
-        .map(|(number, field): (usize, _)| {
-            let data_type = if field.data_type().is_null() {
-                DataType::Null
-            } else {
-                incoming_type(field.data_type())
-            };
-            Field::new(format!("${number}"), data_type, true)
-        });
+    let fields = (1..).zip(given.fields()).map(|(number, field): (usize, _)| {
+        let data_type = if field.data_type().is_null() {
+            DataType::Null
+        } else {
+            incoming_type(field.data_type())
+        };
+        Field::new(format!("${number}"), data_type, true)
+    });
     Arc::new(Schema::new(fields.collect_vec()))
 }
 
@@ -143,12 +130,7 @@ pub(crate) fn map_leaves(
         | ListView(item)
         | LargeListView(item)
         | FixedSizeList(item, _) => List(child("item", item).into()),
-        Struct(fields) => Struct(
-            fields
-                .iter()
-                .map(|field| child(field.name(), field))
-                .collect(),
-        ),
+        Struct(fields) => Struct(fields.iter().map(|field| child(field.name(), field)).collect()),
         Map(entries, _) => match entries.data_type() {
             Struct(entry) if entry.len() == 2 => {
                 let entry = Fields::from(vec![
@@ -166,9 +148,7 @@ pub(crate) fn map_leaves(
 /// The most that a row can gain when shared values, such as a dictionary's, are written out.
 pub(crate) fn unpacked_row_bytes(batch: &RecordBatch) -> usize {
     let longest = |values: &dyn Array| {
-        let lengths = length(values)
-            .and_then(|lengths| cast(&lengths, &DataType::Int64))
-            .ok();
+        let lengths = length(values).and_then(|lengths| cast(&lengths, &DataType::Int64)).ok();
         lengths
             .and_then(|lengths| max(lengths.as_primitive::<Int64Type>()))
             .map_or(0, |longest| longest as usize)
@@ -182,12 +162,7 @@ pub(crate) fn unpacked_row_bytes(batch: &RecordBatch) -> usize {
                 | DataType::BinaryView
         )
     };
-    batch
-        .columns()
-        .iter()
-        .filter(shares_values)
-        .map(|column| longest(column))
-        .sum()
+    batch.columns().iter().filter(shares_values).map(|column| longest(column)).sum()
 }
 
 /// The batch with exactly this schema.
@@ -199,33 +174,22 @@ pub(crate) fn conform(batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordB
         }
     });
     let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
-    Ok(RecordBatch::try_new_with_options(
-        Arc::clone(schema),
-        columns.try_collect()?,
-        &options,
-    )?)
+    Ok(RecordBatch::try_new_with_options(Arc::clone(schema), columns.try_collect()?, &options)?)
 }
 
 /// Slices of a conformed batch, each within the size limit unless it is a single row.
 pub(crate) fn bounded(batch: RecordBatch) -> Vec<RecordBatch> {
     let rows = batch.num_rows();
     if rows <= 1
-        || batch
-            .columns()
-            .iter()
-            .map(|column| bytes(column, 0..rows))
-            .sum::<usize>()
+        || batch.columns().iter().map(|column| bytes(column, 0..rows)).sum::<usize>()
             <= MAX_BATCH_BYTES
     {
         return if rows == 0 { Vec::new() } else { vec![batch] };
     }
-    [
-        batch.slice(0, rows / 2),
-        batch.slice(rows / 2, rows - rows / 2),
-    ]
-    .into_iter()
-    .flat_map(bounded)
-    .collect()
+    [batch.slice(0, rows / 2), batch.slice(rows / 2, rows - rows / 2)]
+        .into_iter()
+        .flat_map(bounded)
+        .collect()
 }
 
 /// What these rows take on the wire. Arrow's own measures count whole buffers, which slices share.
@@ -244,18 +208,11 @@ fn bytes(array: &dyn Array, rows: Range<usize>) -> usize {
                     )
             }
             DataType::Map(..) => {
-                offsets
-                    + bytes(
-                        array.as_map().entries(),
-                        within(array.as_map().value_offsets()),
-                    )
+                offsets + bytes(array.as_map().entries(), within(array.as_map().value_offsets()))
             }
-            DataType::Struct(_) => array
-                .as_struct()
-                .columns()
-                .iter()
-                .map(|field| bytes(field, rows.clone()))
-                .sum(),
+            DataType::Struct(_) => {
+                array.as_struct().columns().iter().map(|field| bytes(field, rows.clone())).sum()
+            }
             fixed => rows.len() * fixed.primitive_width().unwrap_or(1),
         }
 }
@@ -277,10 +234,7 @@ mod tests {
 
         let slices = bounded(batch.clone());
 
-        assert_eq!(
-            arrow::compute::concat_batches(&batch.schema(), &slices).unwrap(),
-            batch
-        );
+        assert_eq!(arrow::compute::concat_batches(&batch.schema(), &slices).unwrap(), batch);
         assert!(slices.len() < 20, "{} slices", slices.len());
         for slice in slices {
             let mut writer =

@@ -14,14 +14,7 @@ use crate::names::Names;
 pub(crate) fn conform(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
     use DataType::*;
     let checked_cast = |array: &ArrayRef, to| {
-        cast_with_options(
-            array,
-            to,
-            &CastOptions {
-                safe: false,
-                ..CastOptions::default()
-            },
-        )
+        cast_with_options(array, to, &CastOptions { safe: false, ..CastOptions::default() })
     };
     Ok(match (array.data_type(), to) {
         (from, _) if from == to => Arc::clone(array),
@@ -40,12 +33,7 @@ pub(crate) fn conform(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
         (Map(..), Map(entries, _)) => {
             let (maps, [key, value]) = (array.as_map(), entry_types(entries)?);
             let entry = [conform(maps.keys(), key)?, conform(maps.values(), value)?];
-            map_array(
-                entries,
-                maps.offsets().clone(),
-                entry,
-                maps.nulls().cloned(),
-            )?
+            map_array(entries, maps.offsets().clone(), entry, maps.nulls().cloned())?
         }
         // Some writers do not mark their strings as such.
         (Binary | FixedSizeBinary(_) | Utf8 | LargeUtf8, Binary) | (Binary, Utf8) => {
@@ -129,9 +117,6 @@ pub(crate) fn map_leaves(
 }
 
 pub(crate) fn map_type(key: DataType, value: DataType) -> DataType {
-    let entry = vec![
-        Field::new("key", key, false),
-        Field::new("value", value, true),
-    ];
+    let entry = vec![Field::new("key", key, false), Field::new("value", value, true)];
     DataType::Map(Arc::new(Field::new_struct("entries", entry, false)), false)
 }

@@ -19,9 +19,7 @@ pub(crate) use scalar::{Number, date_time};
 
 /// Checks that files can hold a column.
 pub(crate) fn check(field: &Field) -> Result<()> {
-    Decoder::new(field.data_type())
-        .map(drop)
-        .map_err(|error| error.in_column(field.name()))
+    Decoder::new(field.data_type()).map(drop).map_err(|error| error.in_column(field.name()))
 }
 
 /// The values of one column. After an error it must not be used again.
@@ -47,10 +45,7 @@ impl Decoder {
             }
             DataType::Map(entries, _) => {
                 let [key, value] = entry_types(entries)?;
-                Values::Map(
-                    Lengths::default(),
-                    Box::new([Self::new(key)?, Self::new(value)?]),
-                )
+                Values::Map(Lengths::default(), Box::new([Self::new(key)?, Self::new(value)?]))
             }
             DataType::Struct(fields) => Values::Row(NullBufferBuilder::new(0), Rows::new(fields)?),
             other => match scalar::builder(other) {
@@ -62,29 +57,21 @@ impl Decoder {
                 ),
             },
         };
-        Ok(Self {
-            data_type: data_type.clone(),
-            values,
-        })
+        Ok(Self { data_type: data_type.clone(), values })
     }
 
     /// Adds a value as CSV or a folder's name gives it. Nested types and json are read from JSON text.
     pub(crate) fn push_text(&mut self, text: Option<&str>) -> Result<()> {
-        let text = text.map(|text| {
-            if self.data_type == DataType::Utf8 {
-                text
-            } else {
-                text.trim()
-            }
-        });
+        let text =
+            text.map(|text| if self.data_type == DataType::Utf8 { text } else { text.trim() });
         match (text, &mut self.values) {
             (None, _) => self.push_null(),
             (Some(""), _) if !matches!(self.data_type, DataType::Utf8 | DataType::Binary) => {
                 self.push_null()
             }
-            (Some(text), Values::Scalar(scalars)) => scalars
-                .push(text)
-                .ok_or_else(|| misfit(text, &self.data_type))?,
+            (Some(text), Values::Scalar(scalars)) => {
+                scalars.push(text).ok_or_else(|| misfit(text, &self.data_type))?
+            }
             (Some(text), _) => {
                 validate(text).map_err(|_| misfit(text, &self.data_type))?;
                 self.push_json(text)?;
@@ -102,10 +89,9 @@ impl Decoder {
                 json::with_plain_text(text, |plain| scalars.push(plain))?
                     .ok_or_else(|| misfit(text, &self.data_type))?;
             }
-            (Some(b'['), Values::Array(lengths, items)) => lengths
-                .push(Some(json::for_each_item(text, |item| {
-                    items.push_json(item)
-                })?)),
+            (Some(b'['), Values::Array(lengths, items)) => {
+                lengths.push(Some(json::for_each_item(text, |item| items.push_json(item))?))
+            }
             (Some(b'{'), Values::Map(lengths, entry)) => {
                 let [keys, values] = &mut **entry;
                 let length = for_each_member(text, |key, value| {
@@ -150,11 +136,9 @@ impl Decoder {
                 let entry = [entry[0].finish()?, entry[1].finish()?];
                 map_array(entries, lengths.offsets(), entry, lengths.nulls.finish())?
             }
-            (Values::Row(nulls, rows), _) => Arc::new(StructArray::try_new(
-                rows.fields.clone(),
-                rows.finish()?,
-                nulls.finish(),
-            )?),
+            (Values::Row(nulls, rows), _) => {
+                Arc::new(StructArray::try_new(rows.fields.clone(), rows.finish()?, nulls.finish())?)
+            }
             (_, other) => bail!(Internal, "the values are not those of {other}"),
         })
     }
@@ -169,15 +153,9 @@ pub(crate) struct Rows {
 
 impl Rows {
     pub(crate) fn new(fields: &Fields) -> Result<Self> {
-        let columns = fields
-            .iter()
-            .map(|field| Decoder::new(field.data_type()))
-            .collect::<Result<_>>()?;
-        Ok(Self {
-            fields: fields.clone(),
-            names: Names::of(fields),
-            columns,
-        })
+        let columns =
+            fields.iter().map(|field| Decoder::new(field.data_type())).collect::<Result<_>>()?;
+        Ok(Self { fields: fields.clone(), names: Names::of(fields), columns })
     }
 
     /// Matches names against more fields than are decoded, so that a projection changes no match.
@@ -189,9 +167,7 @@ impl Rows {
         wanted: &[usize],
     ) -> Result<()> {
         let members = names.members(object)?;
-        Self::push_each(&self.fields, &mut self.columns, |index| {
-            members[wanted[index]]
-        })
+        Self::push_each(&self.fields, &mut self.columns, |index| members[wanted[index]])
     }
 
     fn push_object(&mut self, object: &str) -> Result<()> {
@@ -204,14 +180,11 @@ impl Rows {
         columns: &mut [Decoder],
         member: impl Fn(usize) -> Option<&'a str>,
     ) -> Result<()> {
-        columns
-            .iter_mut()
-            .enumerate()
-            .try_for_each(|(index, column)| {
-                column
-                    .push_json(member(index).unwrap_or("null"))
-                    .map_err(|error| error.in_column(fields[index].name()))
-            })
+        columns.iter_mut().enumerate().try_for_each(|(index, column)| {
+            column
+                .push_json(member(index).unwrap_or("null"))
+                .map_err(|error| error.in_column(fields[index].name()))
+        })
     }
 
     pub(crate) fn finish(&mut self) -> Result<Vec<ArrayRef>> {
@@ -227,10 +200,7 @@ struct Lengths {
 
 impl Default for Lengths {
     fn default() -> Self {
-        Self {
-            lengths: Vec::new(),
-            nulls: NullBufferBuilder::new(0),
-        }
+        Self { lengths: Vec::new(), nulls: NullBufferBuilder::new(0) }
     }
 }
 
@@ -251,10 +221,7 @@ pub(crate) fn entry_types(entries: &Field) -> Result<[&DataType; 2]> {
         DataType::Struct(entry) if entry.len() == 2 => {
             Ok([entry[0].data_type(), entry[1].data_type()])
         }
-        other => bail!(
-            FailedPrecondition,
-            "a map's entries cannot be of type {other}"
-        ),
+        other => bail!(FailedPrecondition, "a map's entries cannot be of type {other}"),
     }
 }
 
@@ -274,13 +241,7 @@ pub(crate) fn map_array(
         );
     }
     let pairs = StructArray::try_new(fields.clone(), keys_and_values.into(), None)?;
-    Ok(Arc::new(MapArray::try_new(
-        Arc::clone(entries),
-        offsets,
-        pairs,
-        nulls,
-        false,
-    )?))
+    Ok(Arc::new(MapArray::try_new(Arc::clone(entries), offsets, pairs, nulls, false)?))
 }
 
 fn misfit(text: &str, data_type: &DataType) -> Error {

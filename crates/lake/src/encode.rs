@@ -54,17 +54,12 @@ impl<'a> Encoder<'a> {
             }
             _ => Values::Quoted(ArrayFormatter::try_new(array, &FORMAT)?),
         };
-        Ok(Self {
-            nulls: array.logical_nulls(),
-            values,
-        })
+        Ok(Self { nulls: array.logical_nulls(), values })
     }
 
     fn fields(rows: &'a StructArray) -> Result<Vec<(String, Self)>> {
         let fields = std::iter::zip(rows.fields(), rows.columns());
-        fields
-            .map(|(field, column)| Ok((json_string(field.name())?, Self::new(column)?)))
-            .collect()
+        fields.map(|(field, column)| Ok((json_string(field.name())?, Self::new(column)?))).collect()
     }
 
     fn is_null(&self, row: usize) -> bool {
@@ -125,9 +120,7 @@ impl<'a> Encoder<'a> {
                 write_all(['{', '}'], within(offsets), out, |index, out| {
                     out.extend([
                         &json_string(
-                            entry[0]
-                                .text(index, &mut String::new())?
-                                .unwrap_or_default(),
+                            entry[0].text(index, &mut String::new())?.unwrap_or_default(),
                         )?,
                         ":",
                     ]);

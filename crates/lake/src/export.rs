@@ -99,19 +99,13 @@ pub(crate) async fn create(
             .max()
     });
     let generation = newest.map_or_else(Generation::first, Generation::next);
-    let layout = Layout {
-        generation: Some(generation),
-        ..layout.clone()
-    };
+    let layout = Layout { generation: Some(generation), ..layout.clone() };
     write(
         store,
         runtime,
         layout,
         rows,
-        Purpose::Create {
-            generation,
-            markers_before: listing.generations,
-        },
+        Purpose::Create { generation, markers_before: listing.generations },
     )
     .await
 }
@@ -129,9 +123,7 @@ pub(crate) async fn append(
             layout.location
         );
     }
-    Listing::top(&*store)
-        .await?
-        .check_not_replaced(&*store, layout.generation)?;
+    Listing::top(&*store).await?.check_not_replaced(&*store, layout.generation)?;
     let export = write(store, runtime, layout.clone(), rows, Purpose::Append).await?;
     let rows = export.rows;
     export.keep();
@@ -139,10 +131,7 @@ pub(crate) async fn append(
 }
 
 enum Purpose {
-    Create {
-        generation: Generation,
-        markers_before: Vec<Generation>,
-    },
+    Create { generation: Generation, markers_before: Vec<Generation> },
     Append,
 }
 
@@ -169,18 +158,11 @@ async fn write(
             .await
             .unwrap_or_else(|_| Err(error!(Internal, "the export panicked").into()))
         {
-            Ok(rows) => Ok(Export {
-                layout,
-                schema,
-                rows,
-                output,
-            }),
+            Ok(rows) => Ok(Export { layout, schema, rows, output }),
             Err(error) => Err(output.discard(error).await),
         }
     };
-    tokio::spawn(task)
-        .await
-        .map_err(|error| error!(Internal, "{error}"))?
+    tokio::spawn(task).await.map_err(|error| error!(Internal, "{error}"))?
 }
 
 async fn publish(
@@ -190,10 +172,7 @@ async fn publish(
     purpose: &Purpose,
 ) -> Result<()> {
     match purpose {
-        Purpose::Create {
-            generation,
-            markers_before,
-        } => {
+        Purpose::Create { generation, markers_before } => {
             output.publish_marker(*generation).await?;
             // Of two exports that began at once, at least one sees the other's marker.
             let listing = Listing::read(store, &Everything).await?;
@@ -203,19 +182,13 @@ async fn publish(
                 .iter()
                 .any(|other| other != generation && !markers_before.contains(other))
             {
-                bail!(
-                    Aborted,
-                    "another statement is creating a table at {}",
-                    layout.location
-                );
+                bail!(Aborted, "another statement is creating a table at {}", layout.location);
             }
             output.publish().await?;
         }
         Purpose::Append => {
             output.publish().await?;
-            Listing::top(store)
-                .await?
-                .check_not_replaced(store, layout.generation)?;
+            Listing::top(store).await?.check_not_replaced(store, layout.generation)?;
         }
     }
     Ok(())
@@ -228,9 +201,7 @@ fn check_no_other_files(
     own: Option<Generation>,
 ) -> crate::Result<()> {
     let is_own = |path: &str| {
-        Generation::of_file(path)
-            .zip(own)
-            .is_some_and(|(of_file, own)| of_file.is_related_to(own))
+        Generation::of_file(path).zip(own).is_some_and(|(of_file, own)| of_file.is_related_to(own))
     };
     if let Some(other) = listing.files.iter().find(|file| !is_own(&file.path)) {
         bail!(

@@ -61,23 +61,12 @@ impl Request {
             }
         };
         let origins = projection.iter().map(origin).collect();
-        let stored = stored
-            .iter()
-            .map(|&column| Arc::clone(&table.fields()[column]))
-            .collect();
-        Ok(Self {
-            stored,
-            wanted,
-            schema: Arc::new(table.project(projection)?),
-            origins,
-        })
+        let stored = stored.iter().map(|&column| Arc::clone(&table.fields()[column])).collect();
+        Ok(Self { stored, wanted, schema: Arc::new(table.project(projection)?), origins })
     }
 
     fn wanted_fields(&self) -> Fields {
-        self.wanted
-            .iter()
-            .map(|&column| Arc::clone(&self.stored[column]))
-            .collect()
+        self.wanted.iter().map(|&column| Arc::clone(&self.stored[column])).collect()
     }
 
     /// The query's batch, from the wanted columns. None stands for one that the file lacks.
@@ -90,9 +79,9 @@ impl Request {
         let columns =
             std::iter::zip(&self.origins, self.schema.fields()).map(
                 |(origin, field)| match origin {
-                    Origin::Folder(value) => value
-                        .to_array_of_size(rows)
-                        .map_err(|error| error!(Internal, "{error}")),
+                    Origin::Folder(value) => {
+                        value.to_array_of_size(rows).map_err(|error| error!(Internal, "{error}"))
+                    }
                     Origin::File(place) => Ok(wanted[*place]
                         .clone()
                         .unwrap_or_else(|| new_null_array(field.data_type(), rows))),

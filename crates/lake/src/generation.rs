@@ -25,19 +25,11 @@ pub(crate) struct Generation {
 
 impl Generation {
     pub(crate) fn first() -> Self {
-        Self {
-            lineage: rand::random(),
-            number: 1,
-            nonce: rand::random(),
-        }
+        Self { lineage: rand::random(), number: 1, nonce: rand::random() }
     }
 
     pub(crate) fn next(self) -> Self {
-        Self {
-            number: self.number.saturating_add(1),
-            nonce: rand::random(),
-            ..self
-        }
+        Self { number: self.number.saturating_add(1), nonce: rand::random(), ..self }
     }
 
     pub(crate) fn is_first(self) -> bool {
@@ -69,29 +61,19 @@ impl Generation {
             return None;
         };
         let hex = |text| u32::from_str_radix(text, 16).ok();
-        Some(Self {
-            lineage: hex(lineage)?,
-            number: number.parse().ok()?,
-            nonce: hex(nonce)?,
-        })
+        Some(Self { lineage: hex(lineage)?, number: number.parse().ok()?, nonce: hex(nonce)? })
     }
 }
 
 impl fmt::Display for Generation {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        write!(
-            formatter,
-            "{:08x}-{}-{:08x}",
-            self.lineage, self.number, self.nonce
-        )
+        write!(formatter, "{:08x}-{}-{:08x}", self.lineage, self.number, self.nonce)
     }
 }
 
 /// A name that no other file has.
 pub(crate) fn file_name(generation: Option<Generation>, format: Format) -> String {
-    let generation = generation
-        .map(|generation| format!("{generation}_"))
-        .unwrap_or_default();
+    let generation = generation.map(|generation| format!("{generation}_")).unwrap_or_default();
     format!(
         "{FILE_PREFIX}{generation}{:016x}.{}",
         rand::random::<u64>(),

@@ -28,10 +28,8 @@ const MAX_COLUMNS: usize = 10_000;
 
 pub(crate) async fn schema(store: Arc<dyn Store>, layout: &Layout) -> Result<SchemaRef> {
     let store = &*store;
-    let files = Listing::read(store, &Everything)
-        .await?
-        .into_table(store, layout.generation)
-        .await?;
+    let files =
+        Listing::read(store, &Everything).await?.into_table(store, layout.generation).await?;
     // Spread out, with the first and the last, which are often the oldest and the newest.
     let count = files.len().min(SAMPLE_FILES);
     let sampled: Vec<_> = (0..count)
@@ -50,10 +48,8 @@ pub(crate) async fn schema(store: Arc<dyn Store>, layout: &Layout) -> Result<Sch
     }
     let from_folders = folder_columns(&files).map_err(|error| error.within(&layout.location))?;
     let in_folders = Names::of(&from_folders);
-    if let Some(name) = layout
-        .partitioned_by
-        .iter()
-        .find(|name| !matches!(in_folders.find(name), Ok(Some(_))))
+    if let Some(name) =
+        layout.partitioned_by.iter().find(|name| !matches!(in_folders.find(name), Ok(Some(_))))
     {
         bail!(
             InvalidArgument,
@@ -82,39 +78,23 @@ async fn parquet_columns(store: &dyn Store, files: Vec<Object>) -> Result<Fields
     while let Some(footer) = footers.try_next().await? {
         let schema = footer.schema(&Fields::empty())?;
         let in_gateway = |field: &Arc<Field>| {
-            Field::new(
-                field.name(),
-                map_leaves(field.data_type(), &mut merge::gateway_type),
-                true,
-            )
+            Field::new(field.name(), map_leaves(field.data_type(), &mut merge::gateway_type), true)
         };
         let merged = merge::fields(&columns, &schema.fields().iter().map(in_gateway).collect());
         columns = merged.map_err(|error| error.within(footer.url()))?;
     }
     let never_null = &mut |leaf: &DataType| {
-        if leaf.is_null() {
-            DataType::Utf8
-        } else {
-            leaf.clone()
-        }
+        if leaf.is_null() { DataType::Utf8 } else { leaf.clone() }
     };
     Ok(columns
         .iter()
-        .map(|field| {
-            Field::new(
-                field.name(),
-                map_leaves(field.data_type(), never_null),
-                true,
-            )
-        })
+        .map(|field| Field::new(field.name(), map_leaves(field.data_type(), never_null), true))
         .collect())
 }
 
 async fn text_columns(store: &dyn Store, layout: &Layout, files: Vec<Object>) -> Result<Fields> {
     let mut sample = Sample::default();
-    let budget = Budget {
-        bytes: SAMPLE_BYTES / files.len().max(1),
-    };
+    let budget = Budget { bytes: SAMPLE_BYTES / files.len().max(1) };
     for file in files {
         match layout.format {
             Format::Csv => csv::sample(store, &file, &layout.csv, budget, &mut sample).await?,
@@ -137,11 +117,7 @@ fn folder_columns(files: &[Object]) -> Result<Fields> {
             sample.observe(
                 &name,
                 value.map_or_else(Kinds::default, |text| {
-                    if is_bare(&text) {
-                        Kinds::of_text(&text)
-                    } else {
-                        Kinds::TEXT
-                    }
+                    if is_bare(&text) { Kinds::of_text(&text) } else { Kinds::TEXT }
                 }),
             )?;
         }
@@ -188,10 +164,7 @@ impl Sample {
             }
             self.spellings.insert(
                 name.to_owned(),
-                Spelling {
-                    folded: name.to_lowercase(),
-                    ..Spelling::default()
-                },
+                Spelling { folded: name.to_lowercase(), ..Spelling::default() },
             );
             self.columns.entry(name.to_lowercase()).or_default();
         }
@@ -215,9 +188,8 @@ impl Sample {
         let mut merged = IndexMap::new();
         for (name, spelling) in &self.spellings {
             let distinct = self.columns[&spelling.folded].are_distinct.then_some(name);
-            let (_, kinds) = merged
-                .entry((&spelling.folded, distinct))
-                .or_insert((name, spelling.kinds));
+            let (_, kinds) =
+                merged.entry((&spelling.folded, distinct)).or_insert((name, spelling.kinds));
             *kinds = kinds.and(spelling.kinds);
         }
         merged

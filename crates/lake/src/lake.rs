@@ -24,10 +24,7 @@ pub struct Lake {
 
 impl fmt::Debug for Lake {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter
-            .debug_list()
-            .entries(self.allowed.iter().map(Location::as_str))
-            .finish()
+        formatter.debug_list().entries(self.allowed.iter().map(Location::as_str)).finish()
     }
 }
 
@@ -38,10 +35,7 @@ impl Lake {
             Location::parse(url).map_err(|error| error.within("--external-location"))
         };
         let allowed: Arc<[_]> = locations.iter().map(parse).collect::<Result<_>>()?;
-        Ok(Self {
-            s3: Arc::new(S3::new(&allowed, &s3)?),
-            allowed,
-        })
+        Ok(Self { s3: Arc::new(S3::new(&allowed, &s3)?), allowed })
     }
 
     /// Proposes columns from a sample of the files, with those of the partition folders last.
@@ -58,11 +52,7 @@ impl Lake {
 
     /// The table, with exactly these columns. Each scan lists the files afresh.
     pub fn table(&self, layout: &Layout, schema: SchemaRef) -> Result<Arc<dyn TableProvider>> {
-        Ok(Arc::new(Table::new(
-            self.store(layout)?,
-            layout.clone(),
-            schema,
-        )?))
+        Ok(Arc::new(Table::new(self.store(layout)?, layout.clone(), schema)?))
     }
 
     /// Writes the files of a new table, or of one that replaces `previous`. The caller stores the
@@ -76,14 +66,7 @@ impl Lake {
         previous: Option<&Layout>,
         rows: SendableRecordBatchStream,
     ) -> datafusion::error::Result<Export> {
-        export::create(
-            self.store(layout)?,
-            state.runtime_env(),
-            layout,
-            previous,
-            rows,
-        )
-        .await
+        export::create(self.store(layout)?, state.runtime_env(), layout, previous, rows).await
     }
 
     /// Adds rows, which have all of the table's columns in its order, and returns their number.

@@ -67,10 +67,7 @@ impl CsvOptions {
         let separator = self.separator.unwrap_or(',');
         let quote = self.quote.unwrap_or('"');
         if separator == quote || Some(separator) == self.escape {
-            bail!(
-                InvalidArgument,
-                "csv_separator must differ from csv_quote and csv_escape"
-            );
+            bail!(InvalidArgument, "csv_separator must differ from csv_quote and csv_escape");
         }
         if !matches!(self.decimal_separator, None | Some('.' | ',')) {
             bail!(InvalidArgument, "csv_decimal_separator must be '.' or ','");
@@ -136,40 +133,23 @@ impl Layout {
             }
         }
         let Some(location) = location else {
-            bail!(
-                InvalidArgument,
-                "an external table needs the property external_location"
-            );
+            bail!(InvalidArgument, "an external table needs the property external_location");
         };
         if format != Format::Csv && !csv.is_default() {
             bail!(InvalidArgument, "CSV properties need format = 'CSV'");
         }
         csv.check()?;
-        if let Some(name) = partitioned_by
-            .iter()
-            .duplicates_by(|name| name.to_lowercase())
-            .next()
-        {
+        if let Some(name) = partitioned_by.iter().duplicates_by(|name| name.to_lowercase()).next() {
             bail!(InvalidArgument, "partitioned_by names {name} twice");
         }
-        Ok(Self {
-            location,
-            format,
-            partitioned_by,
-            csv,
-            generation: None,
-        })
+        Ok(Self { location, format, partitioned_by, csv, generation: None })
     }
 
     /// The WITH clause, as names and SQL literals.
     pub fn properties(&self) -> Vec<(&'static str, String)> {
         let literal = |text: &str| format!("'{}'", text.replace('\'', "''"));
         let character = |c: char| literal(&c.to_string().replace('\t', r"\t"));
-        let partitioned_by = self
-            .partitioned_by
-            .iter()
-            .map(|name| literal(name))
-            .join(", ");
+        let partitioned_by = self.partitioned_by.iter().map(|name| literal(name)).join(", ");
         let properties = [
             ("external_location", Some(literal(self.location()))),
             ("format", Some(literal(self.format.name()))),
@@ -180,20 +160,11 @@ impl Layout {
             ("csv_separator", self.csv.separator.map(character)),
             ("csv_quote", self.csv.quote.map(character)),
             ("csv_escape", self.csv.escape.map(character)),
-            (
-                "csv_decimal_separator",
-                self.csv.decimal_separator.map(character),
-            ),
+            ("csv_decimal_separator", self.csv.decimal_separator.map(character)),
             ("null_format", self.csv.null_format.as_deref().map(literal)),
-            (
-                "skip_header_line_count",
-                self.csv.header_lines.map(|count| count.to_string()),
-            ),
+            ("skip_header_line_count", self.csv.header_lines.map(|count| count.to_string())),
         ];
-        properties
-            .into_iter()
-            .filter_map(|(name, value)| Some((name, value?)))
-            .collect()
+        properties.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
     }
 
     /// The URL, as the user wrote it.
@@ -203,19 +174,10 @@ impl Layout {
 
     /// The positions of the partition columns, having checked that the columns suit this layout.
     pub(crate) fn partition_columns(&self, schema: &Schema) -> Result<Vec<usize>> {
-        if let Some(name) = schema
-            .fields()
-            .iter()
-            .map(|field| field.name())
-            .duplicates()
-            .next()
-        {
+        if let Some(name) = schema.fields().iter().map(|field| field.name()).duplicates().next() {
             bail!(InvalidArgument, "the table has two columns named {name}");
         }
-        schema
-            .fields()
-            .iter()
-            .try_for_each(|field| crate::decode::check(field))?;
+        schema.fields().iter().try_for_each(|field| crate::decode::check(field))?;
         let names = Names::of(schema.fields());
         let position = |name: &String| {
             let Some(index) = names.find(name)? else {
@@ -235,11 +197,7 @@ impl Layout {
             }
             Ok(index)
         };
-        let positions: Vec<_> = self
-            .partitioned_by
-            .iter()
-            .map(position)
-            .collect::<Result<_>>()?;
+        let positions: Vec<_> = self.partitioned_by.iter().map(position).collect::<Result<_>>()?;
         if positions.len() == schema.fields().len() {
             bail!(
                 InvalidArgument,
@@ -255,10 +213,6 @@ fn parse_format(name: &str) -> Result<Format> {
         .into_iter()
         .find(|format| format.name().eq_ignore_ascii_case(name));
     known.ok_or_else(|| {
-        error!(
-            InvalidArgument,
-            "format must be 'PARQUET', 'JSON' or 'CSV', not {}",
-            excerpt(name)
-        )
+        error!(InvalidArgument, "format must be 'PARQUET', 'JSON' or 'CSV', not {}", excerpt(name))
     })
 }

@@ -59,9 +59,7 @@ impl Listing {
                     }
                 }
                 for file in entries.files {
-                    listing
-                        .generations
-                        .extend(Generation::of_marker(&file.path));
+                    listing.generations.extend(Generation::of_marker(&file.path));
                     let name = file.path.rsplit('/').next().unwrap_or_default();
                     if is_data_folder(store, file.folder())?
                         && !is_hidden(name, false)
@@ -80,13 +78,9 @@ impl Listing {
             }
         }
         if is_empty {
-            listing
-                .files
-                .extend(store.find("").await?.filter(|file| file.size > 0));
+            listing.files.extend(store.find("").await?.filter(|file| file.size > 0));
         }
-        listing
-            .files
-            .sort_unstable_by(|left, right| left.path.cmp(&right.path));
+        listing.files.sort_unstable_by(|left, right| left.path.cmp(&right.path));
         listing.generations.sort_unstable();
         Ok(listing)
     }
@@ -94,20 +88,14 @@ impl Listing {
     /// The markers alone.
     pub(crate) async fn top(store: &dyn Store) -> Result<Self> {
         let entries = store.list("", false).await?;
-        entries
-            .folders
-            .iter()
-            .try_for_each(|folder| is_data_folder(store, folder).map(drop))?;
+        entries.folders.iter().try_for_each(|folder| is_data_folder(store, folder).map(drop))?;
         let generations = entries
             .files
             .iter()
             .filter_map(|file| Generation::of_marker(&file.path))
             .sorted()
             .collect();
-        Ok(Self {
-            files: Vec::new(),
-            generations,
-        })
+        Ok(Self { files: Vec::new(), generations })
     }
 
     /// The files of one table. Of its own lineage those are the files of `own`, and of any other
@@ -119,10 +107,8 @@ impl Listing {
     ) -> Result<Vec<Object>> {
         self.check_not_replaced(store, own)?;
         let is_own = |generation: Generation| own.is_some_and(|own| own.is_related_to(generation));
-        self.generations
-            .retain(|&generation| !is_own(generation) || own == Some(generation));
-        self.generations
-            .dedup_by(|later, oldest| later.is_related_to(*oldest));
+        self.generations.retain(|&generation| !is_own(generation) || own == Some(generation));
+        self.generations.dedup_by(|later, oldest| later.is_related_to(*oldest));
         for generation in &self.generations {
             if store.find(&generation.marker()).await?.is_none() {
                 return Err(replaced(store));
@@ -134,8 +120,7 @@ impl Listing {
                 .find(|current| current.is_related_to(of_file))
                 .is_some_and(|current| *current != of_file)
         };
-        self.files
-            .retain(|file| !Generation::of_file(&file.path).is_some_and(is_superseded));
+        self.files.retain(|file| !Generation::of_file(&file.path).is_some_and(is_superseded));
         Ok(self.files)
     }
 
@@ -147,10 +132,7 @@ impl Listing {
         match own {
             Some(own)
                 if !self.generations.contains(&own)
-                    && self
-                        .generations
-                        .iter()
-                        .any(|other| other.is_related_to(own)) =>
+                    && self.generations.iter().any(|other| other.is_related_to(own)) =>
             {
                 Err(replaced(store))
             }

@@ -35,35 +35,22 @@ impl Location {
             }
             ("file", None) => (None, rest),
             ("file", Some(rest)) if rest.starts_with('/') => (None, &rest[1..]),
-            _ => bail!(
-                InvalidArgument,
-                "a location must start with s3://, s3a:// or file:///"
-            ),
+            _ => bail!(InvalidArgument, "a location must start with s3://, s3a:// or file:///"),
         };
-        if let Some(refused) = path
-            .chars()
-            .find(|c| c.is_control() || "%\\?#*[]{}".contains(*c))
-        {
+        if let Some(refused) = path.chars().find(|c| c.is_control() || "%\\?#*[]{}".contains(*c)) {
             bail!(
                 InvalidArgument,
                 "a location cannot contain {refused:?}. Name one folder or file as it is spelt, without wildcards or encoded characters"
             );
         }
         let segments: Vec<_> = path.split_terminator('/').map(str::to_owned).collect();
-        if segments
-            .iter()
-            .any(|segment| matches!(segment.as_str(), "" | "." | ".."))
-        {
+        if segments.iter().any(|segment| matches!(segment.as_str(), "" | "." | "..")) {
             bail!(
                 InvalidArgument,
                 "a location cannot have '..', '.' or an empty name between its slashes"
             );
         }
-        Ok(Self {
-            url: url.to_owned(),
-            bucket,
-            segments,
-        })
+        Ok(Self { url: url.to_owned(), bucket, segments })
     }
 
     pub(crate) fn as_str(&self) -> &str {
@@ -80,9 +67,7 @@ impl Location {
 
     /// The names that lead from `outer` to here, if this is `outer` or lies within it.
     pub(crate) fn below(&self, outer: &Self) -> Option<&[String]> {
-        self.segments
-            .strip_prefix(outer.segments())
-            .filter(|_| self.bucket == outer.bucket)
+        self.segments.strip_prefix(outer.segments()).filter(|_| self.bucket == outer.bucket)
     }
 
     /// The URL of something within, for messages. The empty path is the location itself.

@@ -30,11 +30,7 @@ impl Names {
                 .and_modify(|first| *first = None)
                 .or_insert(Some(index));
         }
-        Self {
-            exact: spellings.iter().cloned().zip(0..).collect(),
-            folded,
-            spellings,
-        }
+        Self { exact: spellings.iter().cloned().zip(0..).collect(), folded, spellings }
     }
 
     pub(crate) fn find(&self, name: &str) -> Result<Option<usize>> {

@@ -48,11 +48,7 @@ fn escape(text: &str) -> String {
 /// The columns and values that a folder's path gives.
 pub(crate) fn pairs(folder: &str) -> impl Iterator<Item = (Cow<'_, str>, Option<Cow<'_, str>>)> {
     // What does not decode was never escaped, such as `50%ab`.
-    let unescape = |text| {
-        percent_decode_str(text)
-            .decode_utf8()
-            .unwrap_or(Cow::Borrowed(text))
-    };
+    let unescape = |text| percent_decode_str(text).decode_utf8().unwrap_or(Cow::Borrowed(text));
     let pairs = folder.split('/').filter_map(|name| name.split_once('='));
     pairs.map(move |(column, value)| (unescape(column), (value != NULL).then(|| unescape(value))))
 }
@@ -66,10 +62,7 @@ pub(crate) struct Folders {
 
 impl Folders {
     pub(crate) fn new(schema: SchemaRef) -> Self {
-        Self {
-            names: Names::of(schema.fields()),
-            schema,
-        }
+        Self { names: Names::of(schema.fields()), schema }
     }
 
     /// For each column of the table, the value that all files in `folder` have, if its path gives one.

@@ -59,10 +59,7 @@ impl Scan {
         projection: Vec<usize>,
         pieces: Vec<Piece>,
     ) -> Result<Self> {
-        let stored_bytes = pieces
-            .iter()
-            .map(|piece| piece.object.size as f64)
-            .sum::<f64>();
+        let stored_bytes = pieces.iter().map(|piece| piece.object.size as f64).sum::<f64>();
         let (rows, bytes) = match pieces
             .iter()
             .map(|piece| &piece.object)
@@ -73,16 +70,13 @@ impl Scan {
                 let rows = footer.rows() as f64 * stored_bytes / largest.size as f64;
                 (
                     rows,
-                    rows * footer
-                        .bytes_per_row()
-                        .max(TEXT_BYTES_PER_VALUE * table.fields().len())
+                    rows * footer.bytes_per_row().max(TEXT_BYTES_PER_VALUE * table.fields().len())
                         as f64,
                 )
             }
-            _ => (
-                stored_bytes / (TEXT_BYTES_PER_VALUE * table.fields().len()) as f64,
-                stored_bytes,
-            ),
+            _ => {
+                (stored_bytes / (TEXT_BYTES_PER_VALUE * table.fields().len()) as f64, stored_bytes)
+            }
         };
         Ok(Self {
             schema: Arc::new(table.project(&projection)?),
@@ -103,10 +97,7 @@ impl Scan {
         self: Arc<Self>,
         piece: Piece,
     ) -> Result<BoxStream<'static, Result<RecordBatch>>> {
-        let (store, request) = (
-            &*self.store,
-            Request::new(&self.table, &self.projection, &piece)?,
-        );
+        let (store, request) = (&*self.store, Request::new(&self.table, &self.projection, &piece)?);
         let open = async {
             match self.layout.format {
                 Format::Parquet => parquet::read(store, &piece, request, &self.filters).await,
@@ -115,15 +106,10 @@ impl Scan {
             }
         };
         // Parquet's decoders panic on some damaged pages.
-        let corrupt = error!(
-            DataLoss,
-            "{} is corrupt",
-            store.location().url_of(&piece.object.path)
-        );
-        let batches = AssertUnwindSafe(open)
-            .catch_unwind()
-            .await
-            .map_err(|_| corrupt.clone())??;
+        let corrupt =
+            error!(DataLoss, "{} is corrupt", store.location().url_of(&piece.object.path));
+        let batches =
+            AssertUnwindSafe(open).catch_unwind().await.map_err(|_| corrupt.clone())??;
         Ok(AssertUnwindSafe(batches)
             .catch_unwind()
             .map(move |batch| batch.map_err(|_| corrupt.clone())?)
@@ -145,19 +131,11 @@ impl DataSource for Scan {
             .try_flatten()
             .map_ok(move |batch| batch.record_output(&baseline))
             .err_into();
-        Ok(Box::pin(RecordBatchStreamAdapter::new(
-            Arc::clone(&self.schema),
-            batches,
-        )))
+        Ok(Box::pin(RecordBatchStreamAdapter::new(Arc::clone(&self.schema), batches)))
     }
 
     fn fmt_as(&self, display: DisplayFormatType, formatter: &mut fmt::Formatter) -> fmt::Result {
-        let columns = self
-            .schema
-            .fields()
-            .iter()
-            .map(|field| field.name())
-            .join(", ");
+        let columns = self.schema.fields().iter().map(|field| field.name()).join(", ");
         let mut facts = vec![
             format!("Read files: location={}", self.layout.location),
             format!("format={}", self.layout.format.name()),
@@ -189,22 +167,13 @@ impl DataSource for Scan {
             .div_ceil(partitions as u64)
             .max(min_bytes_to_cut as u64)
             .max(1);
-        let step = if self.layout.format == Format::Parquet {
-            share
-        } else {
-            u64::MAX
-        };
+        let step = if self.layout.format == Format::Parquet { share } else { u64::MAX };
         let cut = |piece: &Piece| {
             let part = |start: u64| Piece {
                 range: start..piece.range.end.min(start.saturating_add(step)),
                 ..piece.clone()
             };
-            piece
-                .range
-                .clone()
-                .step_by(step as usize)
-                .map(part)
-                .collect_vec()
+            piece.range.clone().step_by(step as usize).map(part).collect_vec()
         };
         let mut groups = vec![(0, Vec::new()); partitions];
         for piece in pieces().flat_map(cut) {
@@ -213,17 +182,9 @@ impl DataSource for Scan {
                 group.push(piece);
             }
         }
-        let groups: Arc<[_]> = groups
-            .into_iter()
-            .map(|(_, group)| group)
-            .filter(|group| !group.is_empty())
-            .collect();
-        Ok((groups.len() > 1).then(|| {
-            Arc::new(Self {
-                groups,
-                ..self.clone()
-            }) as _
-        }))
+        let groups: Arc<[_]> =
+            groups.into_iter().map(|(_, group)| group).filter(|group| !group.is_empty()).collect();
+        Ok((groups.len() > 1).then(|| Arc::new(Self { groups, ..self.clone() }) as _))
     }
 
     fn output_partitioning(&self) -> Partitioning {
@@ -276,17 +237,8 @@ impl DataSource for Scan {
         if self.layout.format != Format::Parquet || filters.is_empty() {
             return Ok(declined);
         }
-        let filters = self
-            .filters
-            .iter()
-            .cloned()
-            .chain(filters)
-            .unique()
-            .collect();
-        Ok(declined.with_updated_node(Arc::new(Self {
-            filters,
-            ..self.clone()
-        })))
+        let filters = self.filters.iter().cloned().chain(filters).unique().collect();
+        Ok(declined.with_updated_node(Arc::new(Self { filters, ..self.clone() })))
     }
 
     fn apply_expressions(

@@ -94,8 +94,5 @@ pub(crate) fn is_hidden(name: &str, is_folder: bool) -> bool {
 }
 
 fn changed(url: &str) -> Error {
-    error!(
-        Aborted,
-        "{url} was changed or deleted while it was being read. Run the statement again"
-    )
+    error!(Aborted, "{url} was changed or deleted while it was being read. Run the statement again")
 }

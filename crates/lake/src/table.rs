@@ -46,19 +46,11 @@ impl Table {
     fn pieces(&self, files: Vec<Object>, pruner: &FolderFilters) -> Result<Vec<Piece>> {
         let mut pieces = Vec::new();
         for files in files.chunk_by(|left, right| left.folder() == right.folder()) {
-            let (folder, url) = (
-                files[0].folder(),
-                self.store.location().url_of(&files[0].path),
-            );
-            let folder_values: Arc<[_]> = self
-                .folders
-                .values(folder)
-                .map_err(|error| error.within(&url))?
-                .into();
-            if let Some(&column) = self
-                .partition_columns
-                .iter()
-                .find(|&&column| folder_values[column].is_none())
+            let (folder, url) = (files[0].folder(), self.store.location().url_of(&files[0].path));
+            let folder_values: Arc<[_]> =
+                self.folders.values(folder).map_err(|error| error.within(&url))?.into();
+            if let Some(&column) =
+                self.partition_columns.iter().find(|&&column| folder_values[column].is_none())
             {
                 let name = self.schema.field(column).name();
                 bail!(
@@ -111,10 +103,8 @@ impl TableProvider for Table {
                 .filter_map(|filter| FolderFilter::new(filter, &self.schema, state))
                 .collect(),
         };
-        let files = Listing::read(store, &pruner)
-            .await?
-            .into_table(store, self.layout.generation)
-            .await?;
+        let files =
+            Listing::read(store, &pruner).await?.into_table(store, self.layout.generation).await?;
         let projection =
             projection.map_or_else(|| (0..self.schema.fields().len()).collect(), <[_]>::to_vec);
         let pieces = self.pieces(files, &pruner)?;
@@ -137,20 +127,14 @@ struct FolderFilters<'a> {
 
 impl FolderFilters<'_> {
     fn accepts(&self, values: &[Option<ScalarValue>]) -> bool {
-        self.filters
-            .iter()
-            .all(|filter| filter.test(values) != Some(false))
+        self.filters.iter().all(|filter| filter.test(values) != Some(false))
     }
 }
 
 /// A folder whose name makes no sense is opened: whether that is an error depends on what it holds.
 impl Pruner for FolderFilters<'_> {
     fn may_match(&self, folder: &str) -> bool {
-        self.table
-            .folders
-            .values(folder)
-            .ok()
-            .is_none_or(|values| self.accepts(&values))
+        self.table.folders.values(folder).ok().is_none_or(|values| self.accepts(&values))
     }
 
     fn can_prune_below(&self, folder: &str) -> bool {
@@ -158,14 +142,8 @@ impl Pruner for FolderFilters<'_> {
             return false;
         };
         self.filters.iter().any(|filter| {
-            filter
-                .columns
-                .iter()
-                .all(|column| self.table.partition_columns.contains(column))
-                && filter
-                    .columns
-                    .iter()
-                    .any(|&column| values[column].is_none())
+            filter.columns.iter().all(|column| self.table.partition_columns.contains(column))
+                && filter.columns.iter().any(|&column| values[column].is_none())
         })
     }
 }
@@ -179,11 +157,8 @@ struct FolderFilter {
 
 impl FolderFilter {
     fn new(filter: &Expr, table: &Schema, state: &dyn Session) -> Option<Self> {
-        let names: HashSet<_> = filter
-            .column_refs()
-            .into_iter()
-            .map(|column| &column.name)
-            .collect();
+        let names: HashSet<_> =
+            filter.column_refs().into_iter().map(|column| &column.name).collect();
         let columns: Vec<_> = (0..table.fields().len())
             .filter(|&column| names.contains(table.field(column).name()))
             .collect();
@@ -197,11 +172,7 @@ impl FolderFilter {
                 &DFSchema::try_from(Arc::clone(&schema)).ok()?,
             )
             .ok()?;
-        Some(Self {
-            columns,
-            schema,
-            predicate,
-        })
+        Some(Self { columns, schema, predicate })
     }
 
     /// None if the values do not decide it. An error is left for the query's own filter to raise.

@@ -76,10 +76,7 @@ impl Client {
     }
 
     async fn prepare_session(&mut self) -> Result<()> {
-        if self
-            .logged_in
-            .is_some_and(|time| time.elapsed() < LOGIN_REUSE)
-        {
+        if self.logged_in.is_some_and(|time| time.elapsed() < LOGIN_REUSE) {
             return Ok(());
         }
         self.bearer = None;
@@ -88,10 +85,9 @@ impl Client {
         let mut answer =
             self.accept(reply.map_err(|silence| self.address.unreachable(&silence))?)?;
         if let Err(status) = answer.message().await {
-            return Err(self.explain(&status).context(format!(
-                "{} does not answer as a Flight SQL gateway",
-                self.address
-            )));
+            return Err(self
+                .explain(&status)
+                .context(format!("{} does not answer as a Flight SQL gateway", self.address)));
         }
         // With a cookie the session carries on, and may have moved on from the options.
         if self.cookies.is_empty() {
@@ -109,10 +105,7 @@ impl Client {
     }
 
     async fn submit(&mut self, statement: &str) -> Result<Rows> {
-        let reply = self
-            .flight
-            .get_flight_info(self.request(query(statement)))
-            .await;
+        let reply = self.flight.get_flight_info(self.request(query(statement))).await;
         let info = self.accept(reply)?;
         let tickets: Vec<Ticket> = info
             .endpoint
@@ -184,15 +177,10 @@ impl Client {
         });
         let call = async {
             let reply = self.flight.do_put(self.request(messages)).await;
-            let result = self
-                .accept(reply)?
-                .message()
-                .await
-                .map_err(|status| self.explain(&status))?;
+            let result =
+                self.accept(reply)?.message().await.map_err(|status| self.explain(&status))?;
             Ok(DoPutUpdateResult::decode(
-                result
-                    .context("the gateway did not confirm the upload")?
-                    .app_metadata,
+                result.context("the gateway did not confirm the upload")?.app_metadata,
             )?
             .record_count)
         };
@@ -208,21 +196,11 @@ impl Client {
     fn request<T>(&self, message: T) -> Request<T> {
         let mut request = Request::new(message);
         if let Some(authorization) = self.bearer.as_ref().or(self.credentials.as_ref()) {
-            request
-                .metadata_mut()
-                .insert("authorization", authorization.clone());
+            request.metadata_mut().insert("authorization", authorization.clone());
         }
-        let cookies: Vec<String> = self
-            .cookies
-            .iter()
-            .map(|(name, value)| format!("{name}={value}"))
-            .collect();
-        if let Some(header) = cookies
-            .join("; ")
-            .parse()
-            .ok()
-            .filter(|_| !cookies.is_empty())
-        {
+        let cookies: Vec<String> =
+            self.cookies.iter().map(|(name, value)| format!("{name}={value}")).collect();
+        if let Some(header) = cookies.join("; ").parse().ok().filter(|_| !cookies.is_empty()) {
             request.metadata_mut().insert("cookie", header);
         }
         request
@@ -258,16 +236,10 @@ impl Client {
         }
         match status.source() {
             Some(cause) => self.address.unreachable(cause),
-            None if status.message().is_empty() => anyhow!(
-                "{} is not a Flight SQL gateway: {}",
-                self.address,
-                status.code()
-            ),
-            None => Refusal {
-                code: status.code(),
-                message: status.message().to_owned(),
+            None if status.message().is_empty() => {
+                anyhow!("{} is not a Flight SQL gateway: {}", self.address, status.code())
             }
-            .into(),
+            None => Refusal { code: status.code(), message: status.message().to_owned() }.into(),
         }
     }
 }
@@ -277,8 +249,5 @@ fn descriptor(command: &impl ProstMessageExt) -> FlightDescriptor {
 }
 
 fn query(statement: &str) -> FlightDescriptor {
-    descriptor(&CommandStatementQuery {
-        query: statement.to_owned(),
-        transaction_id: None,
-    })
+    descriptor(&CommandStatementQuery { query: statement.to_owned(), transaction_id: None })
 }

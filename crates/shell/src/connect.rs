@@ -30,12 +30,7 @@ pub(crate) struct ConnectArgs {
     #[arg(long, env = "AEROFLIGHT_PASSWORD", hide_env_values = true)]
     password: Option<String>,
     /// Bearer token, such as a JWT, in place of a user
-    #[arg(
-        long,
-        env = "AEROFLIGHT_TOKEN",
-        hide_env_values = true,
-        conflicts_with = "user"
-    )]
+    #[arg(long, env = "AEROFLIGHT_TOKEN", hide_env_values = true, conflicts_with = "user")]
     token: Option<String>,
     /// Send a password or a token to another machine without TLS
     #[arg(long)]
@@ -65,10 +60,7 @@ pub(crate) struct ConnectArgs {
 
 impl fmt::Debug for ConnectArgs {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter
-            .debug_struct("ConnectArgs")
-            .field("user", &self.user)
-            .finish_non_exhaustive()
+        formatter.debug_struct("ConnectArgs").field("user", &self.user).finish_non_exhaustive()
     }
 }
 
@@ -103,11 +95,7 @@ impl Address {
             other => bail!("--url must start with grpc:// or grpc+tls://, not {other}://"),
         };
         let host = url.host_str().context("--url names no host")?.to_owned();
-        Ok(Address {
-            host,
-            port: url.port_or_known_default().unwrap_or(DEFAULT_PORT),
-            is_tls,
-        })
+        Ok(Address { host, port: url.port_or_known_default().unwrap_or(DEFAULT_PORT), is_tls })
     }
 
     fn bare_host(&self) -> &str {
@@ -116,18 +104,12 @@ impl Address {
 
     fn is_loopback(&self) -> bool {
         self.host.eq_ignore_ascii_case("localhost")
-            || self
-                .bare_host()
-                .parse()
-                .is_ok_and(|address: IpAddr| address.is_loopback())
+            || self.bare_host().parse().is_ok_and(|address: IpAddr| address.is_loopback())
     }
 
     /// Explains a failure of the connection itself, as opposed to a refusal by the gateway.
     pub(crate) fn unreachable(&self, error: &(dyn std::error::Error + 'static)) -> anyhow::Error {
-        let cause = anyhow::Chain::new(error)
-            .last()
-            .map(ToString::to_string)
-            .unwrap_or_default();
+        let cause = anyhow::Chain::new(error).last().map(ToString::to_string).unwrap_or_default();
         let advice = match self.is_tls {
             true => {
                 "Check that it is running with TLS, and that --tls-ca, --tls-name and --tls-cert suit it"
@@ -170,16 +152,12 @@ impl ConnectArgs {
                 let password = password.ok().context(
                     "there is no terminal to ask for the password; set AEROFLIGHT_PASSWORD",
                 )?;
-                format!(
-                    "Basic {}",
-                    BASE64_STANDARD.encode(format!("{user}:{password}"))
-                )
+                format!("Basic {}", BASE64_STANDARD.encode(format!("{user}:{password}")))
             }
             (None, None) => return Ok(None),
         };
-        let mut header: AsciiMetadataValue = header
-            .parse()
-            .context("the token holds characters that no token has")?;
+        let mut header: AsciiMetadataValue =
+            header.parse().context("the token holds characters that no token has")?;
         header.set_sensitive(true);
         Ok(Some(header))
     }
@@ -193,30 +171,21 @@ impl ConnectArgs {
                 .initial_connection_window_size(WINDOW_BYTES)
                 .max_frame_size(MAX_FRAME_BYTES);
         if address.is_tls {
-            endpoint = endpoint
-                .tls_config(self.tls(address)?)
-                .context("cannot use the TLS files")?;
+            endpoint =
+                endpoint.tls_config(self.tls(address)?).context("cannot use the TLS files")?;
         } else {
             let has_tls_option =
                 self.tls_ca.is_some() || self.tls_cert.is_some() || self.tls_name.is_some();
-            ensure!(
-                !has_tls_option,
-                "the TLS options need a --url that starts with grpc+tls://"
-            );
+            ensure!(!has_tls_option, "the TLS options need a --url that starts with grpc+tls://");
         }
-        endpoint
-            .connect()
-            .await
-            .map_err(|error| address.unreachable(&error))
+        endpoint.connect().await.map_err(|error| address.unreachable(&error))
     }
 
     fn tls(&self, address: &Address) -> Result<ClientTlsConfig> {
         let read =
             |path: &Path| fs::read(path).with_context(|| format!("cannot read {}", path.display()));
         let name = self.tls_name.as_deref().unwrap_or(address.bare_host());
-        let tls = ClientTlsConfig::new()
-            .domain_name(name)
-            .timeout(CONNECT_TIMEOUT);
+        let tls = ClientTlsConfig::new().domain_name(name).timeout(CONNECT_TIMEOUT);
         let tls = match &self.tls_ca {
             Some(path) => tls.ca_certificate(Certificate::from_pem(read(path)?)),
             None => tls.with_native_roots(),
@@ -232,28 +201,14 @@ impl ConnectArgs {
     /// The statements that set the session up. Unlike headers, they fail on a misspelt name.
     pub(crate) fn session_statements(&self) -> Result<Vec<String>> {
         let place = [("catalog", &self.catalog), ("schema", &self.schema)];
-        let mut properties: Vec<(&str, &str)> = place
-            .iter()
-            .filter_map(|(name, value)| Some((*name, value.as_deref()?)))
-            .collect();
+        let mut properties: Vec<(&str, &str)> =
+            place.iter().filter_map(|(name, value)| Some((*name, value.as_deref()?))).collect();
         for property in &self.session {
-            properties.push(
-                property
-                    .split_once('=')
-                    .context("--session takes NAME=VALUE")?,
-            );
+            properties.push(property.split_once('=').context("--session takes NAME=VALUE")?);
         }
         let statement = |(name, value): (&str, &str)| {
-            let name: Vec<String> = name
-                .trim()
-                .split('.')
-                .map(crate::script::quote_name)
-                .collect();
-            format!(
-                "SET SESSION {} = '{}'",
-                name.join("."),
-                value.replace('\'', "''")
-            )
+            let name: Vec<String> = name.trim().split('.').map(crate::script::quote_name).collect();
+            format!("SET SESSION {} = '{}'", name.join("."), value.replace('\'', "''"))
         };
         Ok(properties.into_iter().map(statement).collect())
     }
@@ -290,14 +245,8 @@ mod tests {
 
     #[test]
     fn a_password_in_the_url_is_refused_without_being_repeated() {
-        let message = format!(
-            "{:#}",
-            Address::parse("grpc://ada:hunter2@gateway").unwrap_err()
-        );
-        assert!(
-            message.contains("--user") && !message.contains("hunter2"),
-            "{message}"
-        );
+        let message = format!("{:#}", Address::parse("grpc://ada:hunter2@gateway").unwrap_err());
+        assert!(message.contains("--user") && !message.contains("hunter2"), "{message}");
     }
 
     #[test]
@@ -319,15 +268,11 @@ mod tests {
 
     #[test]
     fn session_options_stay_text_in_their_statements() {
-        let statements = arguments(&["--schema", "it's", "--session", "a\"b=x=y"])
-            .session_statements()
-            .unwrap();
+        let statements =
+            arguments(&["--schema", "it's", "--session", "a\"b=x=y"]).session_statements().unwrap();
         assert_eq!(
             statements,
-            [
-                r#"SET SESSION "schema" = 'it''s'"#,
-                r#"SET SESSION "a""b" = 'x=y'"#
-            ]
+            [r#"SET SESSION "schema" = 'it''s'"#, r#"SET SESSION "a""b" = 'x=y'"#]
         );
     }
 }

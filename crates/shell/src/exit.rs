@@ -49,11 +49,7 @@ pub(crate) fn code(result: Result<()>) -> ExitCode {
         Err(error) if error.is::<ClosedPipe>() => CLOSED_PIPE.into(),
         Err(error) => {
             report(&error);
-            if error.is::<Interrupted>() {
-                INTERRUPTED.into()
-            } else {
-                ExitCode::FAILURE
-            }
+            if error.is::<Interrupted>() { INTERRUPTED.into() } else { ExitCode::FAILURE }
         }
     }
 }

@@ -86,15 +86,7 @@ pub async fn load(arguments: LoadArgs) -> ExitCode {
 }
 
 async fn run(arguments: LoadArgs) -> Result<()> {
-    let LoadArgs {
-        file,
-        table,
-        mode,
-        key,
-        format,
-        text,
-        connect,
-    } = arguments;
+    let LoadArgs { file, table, mode, key, format, text, connect } = arguments;
     let name = script::parse_name(&table)?;
     let unreadable = || format!("cannot load {}", file.display());
     let source = Source::open(&file, format).with_context(unreadable)?;
@@ -104,17 +96,14 @@ async fn run(arguments: LoadArgs) -> Result<()> {
             parquet::open(&source).with_context(unreadable)?
         } else {
             let is_appending = is_appending(&mut client, &name, mode).await?;
-            let survey = spawn_blocking(|| Survey::take(source, text))
-                .await?
-                .with_context(unreadable)?;
+            let survey =
+                spawn_blocking(|| Survey::take(source, text)).await?.with_context(unreadable)?;
             let columns = if is_appending {
                 Some(describe(&mut client, &name, &survey.names()).await?)
             } else {
                 None
             };
-            spawn_blocking(|| survey.into_upload(columns))
-                .await?
-                .with_context(unreadable)?
+            spawn_blocking(|| survey.into_upload(columns)).await?.with_context(unreadable)?
         };
         let bar = progress::loading(upload.rows);
         let counter = bar.downgrade();
@@ -123,9 +112,7 @@ async fn run(arguments: LoadArgs) -> Result<()> {
                 bar.inc(batch.num_rows() as u64);
             }
         });
-        let rows = client
-            .ingest(command(name, mode, key), upload.schema, batches)
-            .await?;
+        let rows = client.ingest(command(name, mode, key), upload.schema, batches).await?;
         bar.finish_and_clear();
         exit::tell(format!(
             "Loaded {} into {table}",
@@ -142,9 +129,7 @@ async fn is_appending(client: &mut Client, table: &[String], mode: Mode) -> Resu
         return Ok(false);
     }
     let is_missing = |error: &anyhow::Error| {
-        error
-            .downcast_ref()
-            .is_some_and(|refusal: &Refusal| refusal.code == Code::NotFound)
+        error.downcast_ref().is_some_and(|refusal: &Refusal| refusal.code == Code::NotFound)
     };
     match describe(client, table, &["__digest"]).await {
         Err(error) if mode == Mode::CreateAppend && is_missing(&error) => Ok(false),
@@ -155,13 +140,7 @@ async fn is_appending(client: &mut Client, table: &[String], mode: Mode) -> Resu
 async fn describe(client: &mut Client, table: &[String], columns: &[&str]) -> Result<Schema> {
     let table: Vec<String> = table.iter().map(|part| quote_name(part)).collect();
     let columns: Vec<String> = columns.iter().map(|column| quote_name(column)).collect();
-    client
-        .describe(&format!(
-            "SELECT {} FROM {}",
-            columns.join(", "),
-            table.join(".")
-        ))
-        .await
+    client.describe(&format!("SELECT {} FROM {}", columns.join(", "), table.join("."))).await
 }
 
 fn command(mut name: Vec<String>, mode: Mode, key: Option<String>) -> CommandStatementIngest {
@@ -179,10 +158,7 @@ fn command(mut name: Vec<String>, mode: Mode, key: Option<String>) -> CommandSta
         table: name.pop().unwrap_or_default(),
         schema: name.pop(),
         catalog: name.pop(),
-        options: key
-            .map(|key| ("primary_key".to_owned(), key))
-            .into_iter()
-            .collect(),
+        options: key.map(|key| ("primary_key".to_owned(), key)).into_iter().collect(),
         ..CommandStatementIngest::default()
     }
 }

@@ -99,9 +99,8 @@ impl<'a> Output<'a> {
             }
             Format::Json => Encoder::Json,
             Format::Parquet => {
-                let properties = WriterProperties::builder()
-                    .set_compression(Compression::SNAPPY)
-                    .build();
+                let properties =
+                    WriterProperties::builder().set_compression(Compression::SNAPPY).build();
                 Encoder::Parquet(Box::new(ArrowWriter::try_new(
                     Vec::new(),
                     Arc::clone(schema),
@@ -109,13 +108,7 @@ impl<'a> Output<'a> {
                 )?))
             }
         };
-        Ok(Output {
-            encoder,
-            schema: Arc::clone(schema),
-            destination,
-            bar,
-            text,
-        })
+        Ok(Output { encoder, schema: Arc::clone(schema), destination, bar, text })
     }
 
     pub(crate) async fn write(&mut self, batch: &RecordBatch) -> Result<()> {

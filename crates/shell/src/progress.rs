@@ -9,10 +9,7 @@ const REDRAW_INTERVAL: Duration = Duration::from_millis(100);
 
 /// Counts rows whose total is unknown.
 pub(crate) fn counter() -> ProgressBar {
-    start(
-        ProgressBar::no_length(),
-        "{spinner} {human_pos} rows, {rate} rows/s, {elapsed}",
-    )
+    start(ProgressBar::no_length(), "{spinner} {human_pos} rows, {rate} rows/s, {elapsed}")
 }
 
 pub(crate) fn loading(rows: u64) -> ProgressBar {
@@ -23,10 +20,7 @@ pub(crate) fn loading(rows: u64) -> ProgressBar {
 }
 
 pub(crate) fn checking(bytes: u64) -> ProgressBar {
-    start(
-        ProgressBar::new(bytes),
-        "Checking {wide_bar} {bytes} of {total_bytes}",
-    )
+    start(ProgressBar::new(bytes), "Checking {wide_bar} {bytes} of {total_bytes}")
 }
 
 fn start(bar: ProgressBar, template: &str) -> ProgressBar {
@@ -51,14 +45,7 @@ fn rate(rows: u64, elapsed: Duration) -> HumanCount {
 pub(crate) fn summary(rows: u64, elapsed: Duration) -> String {
     let noun = if rows == 1 { "row" } else { "rows" };
     // Over a few rows, a rate would only measure the round trip.
-    let speed = if rows < 1000 {
-        String::new()
-    } else {
-        format!(" ({} rows/s)", rate(rows, elapsed))
-    };
-    format!(
-        "{} {noun} in {:.2} s{speed}",
-        HumanCount(rows),
-        elapsed.as_secs_f64()
-    )
+    let speed =
+        if rows < 1000 { String::new() } else { format!(" ({} rows/s)", rate(rows, elapsed)) };
+    format!("{} {noun} in {:.2} s{speed}", HumanCount(rows), elapsed.as_secs_f64())
 }

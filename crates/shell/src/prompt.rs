@@ -37,17 +37,10 @@ pub(crate) async fn run(mut client: Client, format: Format) -> Result<()> {
         // There is none the first time, and the shell works without one.
         let _ = editor.load_history(path);
     }
-    exit::tell(format!(
-        "Connected to {}. Type help for help.",
-        client.address
-    ));
+    exit::tell(format!("Connected to {}. Type help for help.", client.address));
     let mut typed = String::new();
     loop {
-        let line = match editor.readline(if typed.is_empty() {
-            PROMPT
-        } else {
-            CONTINUATION
-        }) {
+        let line = match editor.readline(if typed.is_empty() { PROMPT } else { CONTINUATION }) {
             Ok(line) => line,
             Err(ReadlineError::Interrupted) => {
                 typed.clear();
@@ -82,13 +75,7 @@ pub(crate) async fn run(mut client: Client, format: Format) -> Result<()> {
 /// Stops at the first failure, since the statements after it may rely on it.
 async fn run_all(client: &mut Client, entry: &str, format: Format) -> Result<()> {
     for statement in script::split(entry).0 {
-        sql::show(
-            client,
-            statement.text,
-            (format, Destination::stdout()),
-            Counts::Told,
-        )
-        .await?;
+        sql::show(client, statement.text, (format, Destination::stdout()), Counts::Told).await?;
     }
     Ok(())
 }
@@ -103,9 +90,7 @@ fn history_file() -> Option<PathBuf> {
 /// Errs towards forgetting: a mistyped SET SESSION holds a password just as a correct one does.
 fn may_hold_secret(entry: &str) -> bool {
     let entry = entry.to_lowercase();
-    ["passw", "secret", "client_policy"]
-        .iter()
-        .any(|word| entry.contains(word))
+    ["passw", "secret", "client_policy"].iter().any(|word| entry.contains(word))
 }
 
 #[cfg(test)]
@@ -114,9 +99,7 @@ mod tests {
 
     #[test]
     fn statements_that_set_a_password_stay_out_of_the_history() {
-        assert!(may_hold_secret(
-            "SET SESSION\n aerospike.CLIENT_POLICY_PASSWORD = 'x';"
-        ));
+        assert!(may_hold_secret("SET SESSION\n aerospike.CLIENT_POLICY_PASSWORD = 'x';"));
         assert!(may_hold_secret("SET SESSION client_policy_pasword = 'x';"));
         assert!(!may_hold_secret("SET SESSION split_number = 4;"));
     }

@@ -22,19 +22,14 @@ pub(crate) fn split(script: &str) -> (Vec<Statement<'_>>, Option<Statement<'_>>)
     while let Some(first) = script[offset..].chars().next() {
         let rest = &script[offset..];
         let through = |opening: usize, closing: &str| {
-            rest[opening..]
-                .find(closing)
-                .map(|at| opening + at + closing.len())
+            rest[opening..].find(closing).map(|at| opening + at + closing.len())
         };
         let (length, is_content) = match first {
             '\'' | '"' => (through(1, &rest[..1]), true),
             '-' if rest.starts_with("--") => (through(2, "\n"), false),
             // An unclosed comment counts as content, so that it is reported and not skipped.
             '/' if rest.starts_with("/*") => (through(2, "*/"), through(2, "*/").is_none()),
-            _ => (
-                Some(first.len_utf8()),
-                first != ';' && !first.is_whitespace(),
-            ),
+            _ => (Some(first.len_utf8()), first != ';' && !first.is_whitespace()),
         };
         if is_content {
             start.get_or_insert((offset, line));
@@ -45,10 +40,7 @@ pub(crate) fn split(script: &str) -> (Vec<Statement<'_>>, Option<Statement<'_>>)
         line += rest[..length].matches('\n').count();
         offset += length;
     }
-    (
-        statements,
-        start.map(|start| statement(start, script.len())),
-    )
+    (statements, start.map(|start| statement(start, script.len())))
 }
 
 pub(crate) fn quote_name(name: &str) -> String {
@@ -86,14 +78,8 @@ mod tests {
             "-- one; two\nSELECT 'a;''b', \"c;\" /* ; */;;\r\n\nSELECT 'é\n' -- it's\n; -- done",
         );
         let expected = [
-            Statement {
-                text: "SELECT 'a;''b', \"c;\" /* ; */",
-                line: 2,
-            },
-            Statement {
-                text: "SELECT 'é\n' -- it's",
-                line: 4,
-            },
+            Statement { text: "SELECT 'a;''b', \"c;\" /* ; */", line: 2 },
+            Statement { text: "SELECT 'é\n' -- it's", line: 4 },
         ];
         assert_eq!((statements.as_slice(), rest), (expected.as_slice(), None));
     }

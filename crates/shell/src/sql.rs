@@ -42,10 +42,7 @@ async fn run(arguments: SqlArgs) -> Result<()> {
     let text = match arguments.statement {
         Some(statement) => statement,
         None if io::stdin().is_terminal() => {
-            ensure!(
-                !keeps_one_result,
-                "give the statement whose result is to be saved"
-            );
+            ensure!(!keeps_one_result, "give the statement whose result is to be saved");
             return prompt::run(Client::connect(&arguments.connect).await?, format).await;
         }
         None => io::read_to_string(crate::encoding::decoded(io::stdin(), None))
@@ -54,19 +51,14 @@ async fn run(arguments: SqlArgs) -> Result<()> {
     let (mut statements, unterminated) = script::split(&text);
     statements.extend(unterminated);
     let Some(last) = statements.pop() else {
-        ensure!(
-            !keeps_one_result,
-            "there is no statement whose result could be saved"
-        );
+        ensure!(!keeps_one_result, "there is no statement whose result could be saved");
         return Ok(());
     };
     let mut client = Client::connect(&arguments.connect).await?;
     exit::interruptible(async {
         // Opened first, so that a bad path stops the script before it changes anything.
-        let destination = arguments
-            .output
-            .as_deref()
-            .map_or(Ok(Destination::stdout()), Destination::file)?;
+        let destination =
+            arguments.output.as_deref().map_or(Ok(Destination::stdout()), Destination::file)?;
         let place = |statement: &script::Statement<'_>| {
             format!("in the statement at line {}", statement.line)
         };
@@ -80,18 +72,8 @@ async fn run(arguments: SqlArgs) -> Result<()> {
                 .await
                 .with_context(|| place(statement))?;
         }
-        let result = show(
-            &mut client,
-            last.text,
-            (format, destination),
-            Counts::Written,
-        )
-        .await;
-        if statements.is_empty() {
-            result
-        } else {
-            result.with_context(|| place(&last))
-        }
+        let result = show(&mut client, last.text, (format, destination), Counts::Written).await;
+        if statements.is_empty() { result } else { result.with_context(|| place(&last)) }
     })
     .await
 }
@@ -115,9 +97,9 @@ pub(crate) async fn show(
     let mut rows = client.execute(statement).await?;
     let summary = match rows {
         Rows { count: Some(0), .. } if counts == Counts::Told => "OK".to_owned(),
-        Rows {
-            count: Some(count), ..
-        } if counts == Counts::Told => format!("OK, {}", progress::summary(count, bar.elapsed())),
+        Rows { count: Some(count), .. } if counts == Counts::Told => {
+            format!("OK, {}", progress::summary(count, bar.elapsed()))
+        }
         _ => {
             let mut output = Output::new(format, destination, &rows.schema, &bar)?;
             while let Some(batch) = client.next_batch(&mut rows).await? {

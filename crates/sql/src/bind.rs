@@ -48,14 +48,7 @@ pub(crate) struct Environment<'a> {
 impl<'a> Environment<'a> {
     pub(crate) fn new(context: &'a Context, now: DateTime<Utc>) -> Self {
         let (relations, functions) = Default::default();
-        Self {
-            context,
-            now,
-            relations,
-            functions,
-            values: None,
-            parameter_types: Vec::new(),
-        }
+        Self { context, now, relations, functions, values: None, parameter_types: Vec::new() }
     }
 }
 
@@ -119,11 +112,7 @@ impl<'a> Binder<'a> {
         };
         let types = self.parameter_types(&rows.plan)?;
         let stored = |ty: &Type| {
-            if *ty == Type::Unknown {
-                Type::VARCHAR.to_arrow()
-            } else {
-                ty.to_arrow()
-            }
+            if *ty == Type::Unknown { Type::VARCHAR.to_arrow() } else { ty.to_arrow() }
         };
         let planned = Planned {
             plan: rows.plan,
@@ -161,10 +150,7 @@ impl<'a> Binder<'a> {
 
     /// Runs `bind` on the text of a view or function, which sees nothing of the statement around it.
     fn inlined<T>(&mut self, name: String, bind: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        ensure!(
-            !self.inlining.contains(&name),
-            "{name} is defined in terms of itself"
-        );
+        ensure!(!self.inlining.contains(&name), "{name} is defined in terms of itself");
         self.inlining.push(name);
         let around = (
             std::mem::take(&mut self.frames),
@@ -195,9 +181,7 @@ impl<const LIMIT: usize> Budget<LIMIT> {
 
 fn name_parts(name: &ObjectName) -> Result<Vec<Ident>> {
     let part = |part: &ast::ObjectNamePart| {
-        part.as_ident()
-            .cloned()
-            .ok_or_else(|| unsupported!("the name {name}"))
+        part.as_ident().cloned().ok_or_else(|| unsupported!("the name {name}"))
     };
     name.0.iter().map(part).collect()
 }

@@ -34,11 +34,7 @@ pub(crate) fn coerce(value: Typed, to: &Type) -> Result<Typed> {
     if value.ty == *to {
         return Ok(value);
     }
-    ensure!(
-        value.ty.coerces_to(to),
-        "expected a value of type {to}, not {}",
-        value.ty
-    );
+    ensure!(value.ty.coerces_to(to), "expected a value of type {to}, not {}", value.ty);
     zone::check_same_zone(&value.ty, to)?;
     change_type(value, to, Nulls::Propagate)
 }
@@ -58,8 +54,7 @@ pub(crate) fn literal_of(text: &str, ty: &Type) -> Result<Typed> {
     let ty = match ty {
         Type::Json => return Typed::literal(&crate::json::canonical(text)?.into(), Type::Json),
         Type::Time(_) => Type::Time(
-            text.split_once('.')
-                .map_or(0, |(_, fraction)| fraction.trim().len().min(9) as u8),
+            text.split_once('.').map_or(0, |(_, fraction)| fraction.trim().len().min(9) as u8),
         ),
         Type::Timestamp(_) | Type::Zoned(..) => {
             let moment = crate::time::parse::parse_moment(text)?;
@@ -77,10 +72,7 @@ pub(crate) fn literal_of(text: &str, ty: &Type) -> Result<Typed> {
     // Only a cast that fails is left for later.
     if value.constant().is_none() {
         self::text::parse(text, &ty)?;
-        return Err(invalid!(
-            "{} is out of range for {ty}",
-            crate::error::excerpt(text)
-        ));
+        return Err(invalid!("{} is out of range for {ty}", crate::error::excerpt(text)));
     }
     Ok(value)
 }
@@ -90,9 +82,7 @@ pub(crate) fn try_cast(value: Typed, to: &Type) -> Result<Typed> {
     check_castable(&value.ty, to)?;
     match (&value.ty, to) {
         (Type::Varchar(_), Type::Zoned(precision, _)) => {
-            zoned(attempt_on(vec![value], |mut text| {
-                zone::parse(text.remove(0), *precision)
-            })?)
+            zoned(attempt_on(vec![value], |mut text| zone::parse(text.remove(0), *precision))?)
         }
         _ if to.is_nested() && value.ty != Type::Unknown => {
             attempt_on(vec![value], |mut value| cast(value.remove(0), to))
@@ -111,11 +101,8 @@ pub(crate) fn store(value: Typed, to: &Type) -> Result<Typed> {
     if value.ty == *to {
         return Ok(value);
     }
-    let value = if to.contains(|ty| matches!(ty, Type::Zoned(..))) {
-        in_utc(value)?
-    } else {
-        value
-    };
+    let value =
+        if to.contains(|ty| matches!(ty, Type::Zoned(..))) { in_utc(value)? } else { value };
     change_type(value, to, Nulls::Propagate)
 }
 
@@ -136,11 +123,7 @@ fn children_pass(from: &Type, to: &Type, test: fn(&Type, &Type) -> bool) -> bool
 }
 
 fn check_castable(from: &Type, to: &Type) -> Result<()> {
-    if is_castable(from, to) {
-        Ok(())
-    } else {
-        Err(invalid!("cannot cast {from} to {to}"))
-    }
+    if is_castable(from, to) { Ok(()) } else { Err(invalid!("cannot cast {from} to {to}")) }
 }
 
 fn is_castable(from: &Type, to: &Type) -> bool {
@@ -186,11 +169,7 @@ fn change_type(value: Typed, to: &Type, nulls: Nulls) -> Result<Typed> {
             Expr::Cast(Cast::new(Box::new(expr), stored))
         }
         expr => {
-            let name = if nulls == Nulls::OnError {
-                "try_cast"
-            } else {
-                "cast"
-            };
+            let name = if nulls == Nulls::OnError { "try_cast" } else { "cast" };
             let kernel = Kernel::rows(name, to.clone(), nulls, |row| {
                 convert(&row[0], &row.types[0], row.returns)
             });

@@ -43,19 +43,13 @@ impl Lambda {
         body: impl FnOnce(Vec<Typed>) -> Result<Typed>,
     ) -> Result<Self> {
         let parameters = Self::parameters(types);
-        Ok(Self {
-            body: body(parameters.clone())?,
-            parameters,
-        })
+        Ok(Self { body: body(parameters.clone())?, parameters })
     }
 
     /// Compiles the body. What it takes from around it is returned too, to be passed as arguments.
     pub(crate) fn compile(self) -> Result<(Closure, Vec<Typed>)> {
-        let mut inputs: IndexSet<Expr> = self
-            .parameters
-            .iter()
-            .map(|parameter| parameter.expr.clone())
-            .collect();
+        let mut inputs: IndexSet<Expr> =
+            self.parameters.iter().map(|parameter| parameter.expr.clone()).collect();
         let body = self.body.expr.transform_down(|expr| {
             Ok(match expr {
                 Expr::Column(_)
@@ -73,17 +67,9 @@ impl Lambda {
         })?;
         // A capture's type is learnt from its values, so nothing needs the type that is given here.
         let captures = inputs.into_iter().skip(self.parameters.len());
-        let closure = Closure {
-            body: body.data,
-            returns: self.body.ty.to_arrow(),
-            physical: Arc::default(),
-        };
-        Ok((
-            closure,
-            captures
-                .map(|expr| Typed::new(expr, Type::Unknown))
-                .collect(),
-        ))
+        let closure =
+            Closure { body: body.data, returns: self.body.ty.to_arrow(), physical: Arc::default() };
+        Ok((closure, captures.map(|expr| Typed::new(expr, Type::Unknown)).collect()))
     }
 }
 
@@ -122,9 +108,8 @@ impl Closure {
         let field = |(index, input): (usize, &ArrayRef)| {
             Field::new(input_name(index), input.data_type().clone(), true)
         };
-        let schema = Arc::new(Schema::new(
-            inputs.iter().enumerate().map(field).collect::<Vec<_>>(),
-        ));
+        let schema =
+            Arc::new(Schema::new(inputs.iter().enumerate().map(field).collect::<Vec<_>>()));
         let logical = DFSchema::try_from(Arc::clone(&schema))?;
         check_json_comparisons(&self.body, &logical)?;
         let context = PhysicalPlanningContext::default();
@@ -137,9 +122,7 @@ impl Closure {
 impl Batch<'_> {
     /// The arguments from `first` on, each as a whole column.
     pub(crate) fn arrays_from(&self, first: usize) -> Result<Vec<ArrayRef>> {
-        (first..self.values.len())
-            .map(|index| self.array(index))
-            .collect()
+        (first..self.values.len()).map(|index| self.array(index)).collect()
     }
 }
 
@@ -156,11 +139,9 @@ pub(crate) fn share(
     let returns = lambda.body.ty.clone();
     let (closure, captures) = lambda.compile()?;
     let bodies = vec![closure.body.clone()];
-    Kernel::batch("$let", returns, move |batch| {
-        closure.evaluate(batch.arrays_from(0)?, batch.rows)
-    })
-    .with_bodies(bodies)
-    .call(values.into_iter().chain(captures).collect())
+    Kernel::batch("$let", returns, move |batch| closure.evaluate(batch.arrays_from(0)?, batch.rows))
+        .with_bodies(bodies)
+        .call(values.into_iter().chain(captures).collect())
 }
 
 pub(crate) fn is_cheap_to_copy(expr: &Expr) -> bool {
@@ -168,10 +149,8 @@ pub(crate) fn is_cheap_to_copy(expr: &Expr) -> bool {
     let mut nodes = 0;
     let is_costly = expr.exists(|node| {
         nodes += 1;
-        let is_subquery = matches!(
-            node,
-            Expr::ScalarSubquery(_) | Expr::InSubquery(_) | Expr::Exists(_)
-        );
+        let is_subquery =
+            matches!(node, Expr::ScalarSubquery(_) | Expr::InSubquery(_) | Expr::Exists(_));
         Ok(nodes > MOST_NODES || is_subquery || node.is_volatile_node())
     });
     matches!(is_costly, Ok(false))

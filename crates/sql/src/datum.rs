@@ -54,19 +54,11 @@ impl<'a> Datum<'a> {
     }
 
     pub(crate) fn integer(&self) -> i64 {
-        if let Self::Integer(value) = self {
-            *value
-        } else {
-            0
-        }
+        if let Self::Integer(value) = self { *value } else { 0 }
     }
 
     pub(crate) fn double(&self) -> f64 {
-        if let Self::Double(value) = self {
-            *value
-        } else {
-            0.0
-        }
+        if let Self::Double(value) = self { *value } else { 0.0 }
     }
 
     /// The digits of an exact number, or the nanoseconds of a time.
@@ -78,35 +70,19 @@ impl<'a> Datum<'a> {
     }
 
     pub(crate) fn text(&self) -> &str {
-        if let Self::Text(text) = self {
-            text
-        } else {
-            ""
-        }
+        if let Self::Text(text) = self { text } else { "" }
     }
 
     pub(crate) fn bytes(&self) -> &[u8] {
-        if let Self::Bytes(bytes) = self {
-            bytes
-        } else {
-            self.text().as_bytes()
-        }
+        if let Self::Bytes(bytes) = self { bytes } else { self.text().as_bytes() }
     }
 
     pub(crate) fn list(&self) -> &[Self] {
-        if let Self::List(items) = self {
-            items
-        } else {
-            &[]
-        }
+        if let Self::List(items) = self { items } else { &[] }
     }
 
     pub(crate) fn entries(&self) -> &[(Self, Self)] {
-        if let Self::Map(entries) = self {
-            entries
-        } else {
-            &[]
-        }
+        if let Self::Map(entries) = self { entries } else { &[] }
     }
 
     /// Roughly the bytes that a copy takes, in memory or in an array.
@@ -114,11 +90,7 @@ impl<'a> Datum<'a> {
         size_of::<Self>()
             + self.bytes().len()
             + self.list().iter().map(Self::weight).sum::<usize>()
-            + self
-                .entries()
-                .iter()
-                .map(|(key, value)| key.weight() + value.weight())
-                .sum::<usize>()
+            + self.entries().iter().map(|(key, value)| key.weight() + value.weight()).sum::<usize>()
     }
 }
 

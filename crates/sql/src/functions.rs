@@ -86,9 +86,7 @@ static REGISTRY: LazyLock<Registry> = LazyLock::new(|| {
         collecting::register,
         window::register,
     ];
-    families
-        .into_iter()
-        .for_each(|register| register(&mut registry));
+    families.into_iter().for_each(|register| register(&mut registry));
     registry
 });
 
@@ -147,9 +145,9 @@ impl Overload {
             Body::Volatile(body) => Kernel::rows(call.name, call.returns, Nulls::Propagate, body)
                 .volatile()
                 .call(call.values),
-            Body::Batch(body) => Kernel::batch(call.name, call.returns, body)
-                .strict()
-                .call(call.values),
+            Body::Batch(body) => {
+                Kernel::batch(call.name, call.returns, body).strict().call(call.values)
+            }
             Body::Composed(body) => body(call),
             Body::Aggregate(_) | Body::Window(_) => {
                 Err(invalid!("{} is not a scalar function", call.name))
@@ -167,11 +165,7 @@ struct Registry(BTreeMap<&'static str, Vec<Overload>>);
 impl Registry {
     fn add(&mut self, names: &'static str, signatures: &'static str, body: Body) {
         for (name, signature) in names.split('|').cartesian_product(signatures.split('|')) {
-            let overload = Overload {
-                name,
-                signature: Signature::parse(signature.trim()),
-                body,
-            };
+            let overload = Overload { name, signature: Signature::parse(signature.trim()), body };
             self.0.entry(name).or_default().push(overload);
         }
     }
@@ -209,25 +203,20 @@ pub(crate) fn overloads(name: &str) -> Option<&'static [Overload]> {
 pub(crate) fn call(name: &str, values: impl IntoIterator<Item = Typed>) -> Result<Typed> {
     let arguments = values.into_iter().map(Argument::Value).collect();
     let overloads = overloads(name).ok_or_else(|| unknown(name))?;
-    let (overload, call) = resolve(overloads, arguments, &mut |_, _| {
-        Err(invalid!("{name} takes a lambda"))
-    })?;
+    let (overload, call) =
+        resolve(overloads, arguments, &mut |_, _| Err(invalid!("{name} takes a lambda")))?;
     overload.apply(call)
 }
 
 pub(crate) fn unknown(name: &str) -> Error {
     let name = crate::error::excerpt(name);
-    let distances = REGISTRY
-        .0
-        .keys()
-        .map(|known| (strsim::levenshtein(known, &name.to_lowercase()), known));
-    let nearest = distances
-        .min()
-        .filter(|(distance, known)| *distance <= 2 && !known.starts_with('$'));
-    let hint = nearest.map_or(
-        "SHOW FUNCTIONS lists those that are".into(),
-        |(_, known)| format!("did you mean {known}?"),
-    );
+    let distances =
+        REGISTRY.0.keys().map(|known| (strsim::levenshtein(known, &name.to_lowercase()), known));
+    let nearest =
+        distances.min().filter(|(distance, known)| *distance <= 2 && !known.starts_with('$'));
+    let hint = nearest.map_or("SHOW FUNCTIONS lists those that are".into(), |(_, known)| {
+        format!("did you mean {known}?")
+    });
     invalid!("function {name} is not known: {hint}")
 }
 

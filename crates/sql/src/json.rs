@@ -154,11 +154,7 @@ fn close(out: &mut String, bracket: char) {
 
 fn write_float(value: f64, ty: &Type, out: &mut String) {
     let text = java_float(value, ty);
-    if value.is_finite() {
-        out.push_str(&text)
-    } else {
-        write_string(&text, out)
-    }
+    if value.is_finite() { out.push_str(&text) } else { write_string(&text, out) }
 }
 
 fn write_string(text: &str, out: &mut String) {
@@ -173,10 +169,7 @@ fn write_string(text: &str, out: &mut String) {
             '\t' => out.push_str("\\t"),
             // As in Trino, a character that takes two UTF-16 units is escaped too.
             ..' ' | '\u{10000}'.. => out.extend(
-                character
-                    .encode_utf16(&mut [0; 2])
-                    .iter()
-                    .map(|unit| format!("\\u{unit:04X}")),
+                character.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04X}")),
             ),
             _ => out.push(character),
         }

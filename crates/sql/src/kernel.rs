@@ -39,18 +39,12 @@ impl Batch<'_> {
     /// Calls `function` for each row.
     pub(crate) fn map_rows(&self, nulls: Nulls, function: &RowFunction) -> Result<ArrayRef> {
         let arrays: Vec<_> = self.values.iter().map(compact).collect::<Result<_>>()?;
-        let readers: Vec<_> = arrays
-            .iter()
-            .map(|array| Reader::new(array))
-            .collect::<Result<_>>()?;
+        let readers: Vec<_> =
+            arrays.iter().map(|array| Reader::new(array)).collect::<Result<_>>()?;
         let varies = |index: &usize| matches!(self.values[*index], ColumnarValue::Array(_));
         let varying: Vec<_> = (0..readers.len()).filter(varies).collect();
         let first = |index| {
-            if varies(&index) {
-                Datum::Null
-            } else {
-                readers[index].get(0)
-            }
+            if varies(&index) { Datum::Null } else { readers[index].get(0) }
         };
         let mut row = Row {
             values: (0..readers.len()).map(first).collect(),
@@ -124,15 +118,9 @@ impl Row<'_> {
         let mut slot = self.compiled.borrow_mut();
         let compiled = match &*slot {
             Some((last, compiled)) if last == source => compiled,
-            _ => {
-                &slot
-                    .insert((source.to_owned(), Rc::new(compile(source)?)))
-                    .1
-            }
+            _ => &slot.insert((source.to_owned(), Rc::new(compile(source)?))).1,
         };
-        Rc::clone(compiled)
-            .downcast()
-            .map_err(|_| invalid!("a function can have only one pattern"))
+        Rc::clone(compiled).downcast().map_err(|_| invalid!("a function can have only one pattern"))
     }
 }
 
@@ -177,18 +165,12 @@ impl Kernel {
         function: impl for<'a> Fn(&'a Row<'a>) -> Result<Datum<'a>> + Send + Sync + 'static,
     ) -> Self {
         let kernel = Self::batch(name, returns, move |batch| batch.map_rows(nulls, &function));
-        Self {
-            is_strict: nulls != Nulls::Given,
-            ..kernel
-        }
+        Self { is_strict: nulls != Nulls::Given, ..kernel }
     }
 
     /// Promises that the result is NULL if any argument is.
     pub(crate) fn strict(self) -> Self {
-        Self {
-            is_strict: true,
-            ..self
-        }
+        Self { is_strict: true, ..self }
     }
 
     pub(crate) fn volatile(mut self) -> Self {
@@ -198,11 +180,7 @@ impl Kernel {
 
     pub(crate) fn with_bodies(mut self, bodies: Vec<Expr>) -> Self {
         self.bodies = bodies;
-        if self.bodies.iter().any(Expr::is_volatile) {
-            self.volatile()
-        } else {
-            self
-        }
+        if self.bodies.iter().any(Expr::is_volatile) { self.volatile() } else { self }
     }
 
     /// The kernel and the arguments of `expr`, if it is a call of ours named `name`.
@@ -211,9 +189,7 @@ impl Kernel {
             return None;
         };
         let function: &dyn Any = call.func.inner().as_ref();
-        let kernel = function
-            .downcast_ref::<Self>()
-            .filter(|kernel| kernel.name == name)?;
+        let kernel = function.downcast_ref::<Self>().filter(|kernel| kernel.name == name)?;
         Some((kernel, &call.args))
     }
 
@@ -223,10 +199,7 @@ impl Kernel {
         check_type(&self.returns, 0, &mut 0)?;
         let constant = |argument: &Typed| argument.constant().cloned().map(ColumnarValue::Scalar);
         let constants: Option<Vec<_>> = arguments.iter().map(constant).collect();
-        let (arguments, types) = arguments
-            .into_iter()
-            .map(|Typed { expr, ty }| (expr, ty))
-            .unzip();
+        let (arguments, types) = arguments.into_iter().map(|Typed { expr, ty }| (expr, ty)).unzip();
         self.types = types;
         if let Some(constants) = constants
             && !self.is_volatile()
@@ -236,10 +209,7 @@ impl Kernel {
         }
         let returns = self.returns.clone();
         let function = Arc::new(ScalarUDF::new_from_impl(self));
-        Ok(Typed::new(
-            Expr::ScalarFunction(ScalarFunction::new_udf(function, arguments)),
-            returns,
-        ))
+        Ok(Typed::new(Expr::ScalarFunction(ScalarFunction::new_udf(function, arguments)), returns))
     }
 
     fn is_volatile(&self) -> bool {
@@ -247,12 +217,7 @@ impl Kernel {
     }
 
     fn evaluate(&self, values: &[ColumnarValue], rows: usize) -> Result<ArrayRef> {
-        (self.run)(&Batch {
-            values,
-            types: &self.types,
-            returns: &self.returns,
-            rows,
-        })
+        (self.run)(&Batch { values, types: &self.types, returns: &self.returns, rows })
     }
 
     fn identity(&self) -> (&str, &[Type], &Type, &[Expr]) {
@@ -269,9 +234,7 @@ fn check_type(ty: &Type, depth: usize, parts: &mut usize) -> Result<()> {
             "a type is nested more than {MAX_TYPE_DEPTH} levels deep, or has more than {MAX_PARTS} parts"
         )));
     }
-    ty.children()
-        .into_iter()
-        .try_for_each(|child| check_type(child, depth + 1, parts))
+    ty.children().into_iter().try_for_each(|child| check_type(child, depth + 1, parts))
 }
 
 impl ScalarUDFImpl for Kernel {
@@ -302,15 +265,9 @@ impl ScalarUDFImpl for Kernel {
         if call.number_rows == 0 {
             return Ok(ColumnarValue::Array(new_empty_array(call.return_type())));
         }
-        let is_constant = call
-            .args
-            .iter()
-            .all(|value| matches!(value, ColumnarValue::Scalar(_)));
+        let is_constant = call.args.iter().all(|value| matches!(value, ColumnarValue::Scalar(_)));
         Ok(if is_constant && !self.is_volatile() {
-            ColumnarValue::Scalar(ScalarValue::try_from_array(
-                &self.evaluate(&call.args, 1)?,
-                0,
-            )?)
+            ColumnarValue::Scalar(ScalarValue::try_from_array(&self.evaluate(&call.args, 1)?, 0)?)
         } else {
             ColumnarValue::Array(self.evaluate(&call.args, call.number_rows)?)
         })

@@ -19,26 +19,13 @@ pub(crate) use nested::{array, field, make_rows, row, row_values, subscript};
 /// The values, converted to the one type that holds them all. `what` names them in an error.
 pub(crate) fn unify(values: Vec<Typed>, what: &str) -> Result<(Vec<Typed>, Type)> {
     let common = Type::common_of(values.iter().map(|value| &value.ty), what)?;
-    Ok((
-        values
-            .into_iter()
-            .map(|value| coerce(value, &common))
-            .collect::<Result<_>>()?,
-        common,
-    ))
+    Ok((values.into_iter().map(|value| coerce(value, &common)).collect::<Result<_>>()?, common))
 }
 
 /// CASE, with a result for each test, and perhaps one more for ELSE.
 pub(crate) fn case(operand: Option<Expr>, tests: Vec<Expr>, results: Vec<Typed>) -> Result<Typed> {
     let (results, ty) = unify(results, "the results of CASE")?;
     let mut results = results.into_iter().map(|result| Box::new(result.expr));
-    let branches = tests
-        .into_iter()
-        .map(Box::new)
-        .zip(results.by_ref())
-        .collect();
-    Ok(Typed::new(
-        Expr::Case(Case::new(operand.map(Box::new), branches, results.next())),
-        ty,
-    ))
+    let branches = tests.into_iter().map(Box::new).zip(results.by_ref()).collect();
+    Ok(Typed::new(Expr::Case(Case::new(operand.map(Box::new), branches, results.next())), ty))
 }

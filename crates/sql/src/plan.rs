@@ -106,17 +106,10 @@ pub async fn plan(
     resolver: &dyn Resolver,
     context: &Context,
 ) -> Result<Planned> {
-    let now = state
-        .execution_props()
-        .query_execution_start_time
-        .unwrap_or_else(Utc::now);
+    let now = state.execution_props().query_execution_start_time.unwrap_or_else(Utc::now);
     let mut environment = Environment::new(context, now);
     // A value sent as text takes the type that its place calls for, which a pass without values finds.
-    if let Some(values) = context
-        .parameters
-        .as_deref()
-        .filter(|values| !values.is_empty())
-    {
+    if let Some(values) = context.parameters.as_deref().filter(|values| !values.is_empty()) {
         match bind(&query, resolver, &mut environment).await {
             Err(error @ Error::Resolver(_)) => return Err(error),
             described => {

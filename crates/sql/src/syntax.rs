@@ -114,9 +114,7 @@ fn number_parameters(tokens: &mut [TokenWithSpan]) -> Result<()> {
         }
     }
     if numbered && count > 0 {
-        return Err(Error::Syntax(
-            "write parameters as ? or as $1, not both".into(),
-        ));
+        return Err(Error::Syntax("write parameters as ? or as $1, not both".into()));
     }
     if count > MAX_PARAMETERS {
         return Err(Error::TooLarge(format!(

@@ -34,26 +34,13 @@ impl Zone {
 
     pub(crate) fn parse(name: &str) -> Result<Self> {
         static BY_LOWER_CASE: LazyLock<HashMap<String, Tz>> = LazyLock::new(|| {
-            TZ_VARIANTS
-                .iter()
-                .map(|zone| (zone.name().to_ascii_lowercase(), *zone))
-                .collect()
+            TZ_VARIANTS.iter().map(|zone| (zone.name().to_ascii_lowercase(), *zone)).collect()
         });
         let unknown = || invalid!("'{}' is not a time zone", excerpt(name));
         let lower = name.to_ascii_lowercase();
         let local = lower.strip_prefix("etc/").unwrap_or(&lower);
-        if [
-            "z",
-            "utc",
-            "ut",
-            "uct",
-            "gmt",
-            "gmt0",
-            "greenwich",
-            "universal",
-            "zulu",
-        ]
-        .contains(&local)
+        if ["z", "utc", "ut", "uct", "gmt", "gmt0", "greenwich", "universal", "zulu"]
+            .contains(&local)
         {
             return Ok(Self::UTC);
         }
@@ -62,11 +49,7 @@ impl Zone {
             .find_map(|prefix| local.strip_prefix(prefix))
             .unwrap_or(local);
         let Some(digits) = offset.strip_prefix(['+', '-']) else {
-            return BY_LOWER_CASE
-                .get(&lower)
-                .copied()
-                .map(Self::Named)
-                .ok_or_else(unknown);
+            return BY_LOWER_CASE.get(&lower).copied().map(Self::Named).ok_or_else(unknown);
         };
         let (hours, minutes) = digits
             .split_once(':')
@@ -99,10 +82,9 @@ impl Zone {
     pub(crate) fn offset(self, instant: i128) -> Result<i32> {
         Ok(match self {
             Self::Fixed(minutes) => minutes * 60,
-            Self::Named(zone) => zone
-                .offset_from_utc_datetime(&within_zone_tables(instant)?)
-                .fix()
-                .local_minus_utc(),
+            Self::Named(zone) => {
+                zone.offset_from_utc_datetime(&within_zone_tables(instant)?).fix().local_minus_utc()
+            }
         })
     }
 
@@ -126,23 +108,18 @@ impl Zone {
     /// As [`Self::instant`], but of a time that the clocks show twice, the one with the offset that `origin` has.
     pub(crate) fn instant_from(self, origin: i128, local: i128) -> Result<i128> {
         let same_offset = origin + local - self.local(origin)?;
-        if self.local(same_offset)? == local {
-            Ok(same_offset)
-        } else {
-            self.instant(local)
-        }
+        if self.local(same_offset)? == local { Ok(same_offset) } else { self.instant(local) }
     }
 
     /// When clocks in this zone first show `local`. If they skip it, as long after the skip as it is into it.
     pub(crate) fn instant(self, local: i128) -> Result<i128> {
         let offset = match self {
-            Self::Named(zone) => match zone
-                .offset_from_local_datetime(&within_zone_tables(local)?)
-                .earliest()
-            {
-                Some(offset) => offset.fix().local_minus_utc(),
-                None => self.offset(local - NANOS_PER_DAY)?,
-            },
+            Self::Named(zone) => {
+                match zone.offset_from_local_datetime(&within_zone_tables(local)?).earliest() {
+                    Some(offset) => offset.fix().local_minus_utc(),
+                    None => self.offset(local - NANOS_PER_DAY)?,
+                }
+            }
             Self::Fixed(minutes) => minutes * 60,
         };
         Ok(local - i128::from(offset) * NANOS_PER_SECOND)
@@ -155,22 +132,15 @@ fn within_zone_tables(nanos: i128) -> Result<NaiveDateTime> {
     let mut twins = (2060..2090)
         .filter_map(|year| moment.with_year(year))
         .filter(|twin| twin.weekday() == moment.weekday());
-    Ok(if moment.year() < 2099 {
-        moment
-    } else {
-        twins.next().unwrap_or(moment)
-    })
+    Ok(if moment.year() < 2099 { moment } else { twins.next().unwrap_or(moment) })
 }
 
 pub(crate) fn civil(nanos: i128) -> Result<NaiveDateTime> {
     let seconds = nanos.div_euclid(NANOS_PER_SECOND);
     let fraction = (nanos - seconds * NANOS_PER_SECOND) as u32;
-    let moment = i64::try_from(seconds)
-        .ok()
-        .and_then(|seconds| DateTime::from_timestamp(seconds, fraction));
-    Ok(moment
-        .ok_or_else(|| invalid!("a date is out of range"))?
-        .naive_utc())
+    let moment =
+        i64::try_from(seconds).ok().and_then(|seconds| DateTime::from_timestamp(seconds, fraction));
+    Ok(moment.ok_or_else(|| invalid!("a date is out of range"))?.naive_utc())
 }
 
 pub(crate) fn nanos(civil: NaiveDateTime) -> i128 {
@@ -188,26 +158,14 @@ pub(crate) fn round_time(nanos: i128, precision: u8) -> i128 {
 pub(crate) fn format_time(nanos: i128, precision: u8) -> String {
     let nanos = nanos.rem_euclid(NANOS_PER_DAY) as u64;
     let (seconds, fraction) = (nanos / 1_000_000_000, nanos % 1_000_000_000);
-    let mut text = format!(
-        "{:02}:{:02}:{:02}.{fraction:09}",
-        seconds / 3600,
-        seconds / 60 % 60,
-        seconds % 60
-    );
-    text.truncate(if precision == 0 {
-        8
-    } else {
-        9 + usize::from(precision)
-    });
+    let mut text =
+        format!("{:02}:{:02}:{:02}.{fraction:09}", seconds / 3600, seconds / 60 % 60, seconds % 60);
+    text.truncate(if precision == 0 { 8 } else { 9 + usize::from(precision) });
     text
 }
 
 pub(crate) fn format_timestamp(local: i128, separator: char, precision: u8) -> Result<String> {
-    Ok(format!(
-        "{}{separator}{}",
-        civil(local)?.date(),
-        format_time(local, precision)
-    ))
+    Ok(format!("{}{separator}{}", civil(local)?.date(), format_time(local, precision)))
 }
 
 /// `+05:30`

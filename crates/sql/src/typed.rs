@@ -49,24 +49,15 @@ impl Typed {
 
     /// A call of one of DataFusion's functions.
     pub(crate) fn native(function: Arc<ScalarUDF>, arguments: Vec<Self>, ty: Type) -> Self {
-        let arguments = arguments
-            .into_iter()
-            .map(|argument| argument.expr)
-            .collect();
-        Self::new(
-            Expr::ScalarFunction(ScalarFunction::new_udf(function, arguments)),
-            ty,
-        )
+        let arguments = arguments.into_iter().map(|argument| argument.expr).collect();
+        Self::new(Expr::ScalarFunction(ScalarFunction::new_udf(function, arguments)), ty)
     }
 
     /// `CASE WHEN condition THEN self ELSE otherwise END`, where both have the same type.
     pub(crate) fn when(self, condition: Expr, otherwise: Option<Self>) -> Self {
         let branch = (Box::new(condition), Box::new(self.expr));
         let otherwise = otherwise.map(|otherwise| Box::new(otherwise.expr));
-        Self::new(
-            Expr::Case(Case::new(None, vec![branch], otherwise)),
-            self.ty,
-        )
+        Self::new(Expr::Case(Case::new(None, vec![branch], otherwise)), self.ty)
     }
 
     /// The value, if it is known while planning.

@@ -88,22 +88,12 @@ impl Type {
     /// A row whose fields have no names.
     pub(crate) fn row(types: impl IntoIterator<Item = Self>) -> Self {
         Self::Row(
-            types
-                .into_iter()
-                .map(|ty| RowField {
-                    name: None,
-                    ty,
-                    is_folded: false,
-                })
-                .collect(),
+            types.into_iter().map(|ty| RowField { name: None, ty, is_folded: false }).collect(),
         )
     }
 
     pub(crate) fn is_integer(&self) -> bool {
-        matches!(
-            self,
-            Self::TinyInt | Self::SmallInt | Self::Integer | Self::BigInt
-        )
+        matches!(self, Self::TinyInt | Self::SmallInt | Self::Integer | Self::BigInt)
     }
 
     pub(crate) fn is_float(&self) -> bool {
@@ -153,11 +143,7 @@ impl Type {
 
     /// Whether this type, or any within it, passes `test`.
     pub(crate) fn contains(&self, test: fn(&Self) -> bool) -> bool {
-        test(self)
-            || self
-                .children()
-                .into_iter()
-                .any(|child| child.contains(test))
+        test(self) || self.children().into_iter().any(|child| child.contains(test))
     }
 
     pub(crate) fn is_orderable(&self) -> bool {

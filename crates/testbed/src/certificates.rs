@@ -39,9 +39,8 @@ impl Certificates {
             CertifiedIssuer::self_signed(authority, new_key()).expect("a CA certificate");
         let issue = |name: &str, hosts: &[&str]| {
             let key = new_key();
-            let certificate = parameters(name, hosts)
-                .signed_by(&key, &authority)
-                .expect("a certificate");
+            let certificate =
+                parameters(name, hosts).signed_by(&key, &authority).expect("a certificate");
             (
                 save(&format!("{name}.pem"), certificate.pem()),
                 save(&format!("{name}.key"), key.serialize_pem()),
@@ -77,8 +76,6 @@ impl Certificates {
 fn parameters(common_name: &str, hosts: &[&str]) -> CertificateParams {
     let hosts: Vec<String> = hosts.iter().map(ToString::to_string).collect();
     let mut parameters = CertificateParams::new(hosts).expect("valid host names");
-    parameters
-        .distinguished_name
-        .push(DnType::CommonName, common_name);
+    parameters.distinguished_name.push(DnType::CommonName, common_name);
     parameters
 }

@@ -26,17 +26,10 @@ impl Link {
 
     /// The answer to one info command.
     pub fn info(&mut self, command: &str) -> io::Result<String> {
-        self.0.write_all(&wire::framed(
-            frame::INFO,
-            format!("{command}\n").as_bytes(),
-        ))?;
+        self.0.write_all(&wire::framed(frame::INFO, format!("{command}\n").as_bytes()))?;
         let reply = self.receive()?;
         let reply = String::from_utf8_lossy(&reply);
-        Ok(reply
-            .split_once('\t')
-            .map_or(&*reply, |(_, answer)| answer)
-            .trim_end()
-            .to_owned())
+        Ok(reply.split_once('\t').map_or(&*reply, |(_, answer)| answer).trim_end().to_owned())
     }
 
     pub fn send(&mut self, request: &Message<'_>) -> io::Result<()> {
@@ -60,16 +53,9 @@ impl Link {
             .map(|filter| (field::FILTER, filter))
             .into_iter()
             .chain([(field::BATCH, packed.as_slice())]);
-        let header = Header {
-            flags: flag::BATCH,
-            timeout: TIMEOUT.as_millis() as u32,
-            ..Header::default()
-        };
-        self.send(&Message {
-            header,
-            fields: fields.collect(),
-            ops: Vec::new(),
-        })
+        let header =
+            Header { flags: flag::BATCH, timeout: TIMEOUT.as_millis() as u32, ..Header::default() };
+        self.send(&Message { header, fields: fields.collect(), ops: Vec::new() })
     }
 
     /// The body of the next frame.
@@ -99,41 +85,22 @@ impl Link {
         records: &[Record],
     ) -> io::Result<()> {
         let encode = |record: &Record| {
-            (
-                record.key_field(),
-                record.bins.iter().map(|bin| bin.1.to_bytes()).collect(),
-            )
+            (record.key_field(), record.bins.iter().map(|bin| bin.1.to_bytes()).collect())
         };
         let encoded: Vec<(Vec<u8>, Vec<Vec<u8>>)> = records.iter().map(encode).collect();
         let rows = records.iter().zip(&encoded).map(|(record, (key, values))| {
-            let mut fields = vec![
-                (field::NAMESPACE, namespace.as_bytes()),
-                (field::SET, set.as_bytes()),
-            ];
+            let mut fields =
+                vec![(field::NAMESPACE, namespace.as_bytes()), (field::SET, set.as_bytes())];
             fields.extend(record.store_key.then_some((field::KEY, key.as_slice())));
-            let ops = record
-                .bins
-                .iter()
-                .zip(values)
-                .map(|((name, value), bytes)| Op {
-                    kind: op::WRITE,
-                    particle: value.particle(),
-                    name: name.as_bytes(),
-                    value: bytes,
-                });
-            let header = Header {
-                flags: flag::WRITE | flag::REPLACE,
-                ttl: record.ttl,
-                ..Header::default()
-            };
-            (
-                record.digest(set),
-                Message {
-                    header,
-                    fields,
-                    ops: ops.collect(),
-                },
-            )
+            let ops = record.bins.iter().zip(values).map(|((name, value), bytes)| Op {
+                kind: op::WRITE,
+                particle: value.particle(),
+                name: name.as_bytes(),
+                value: bytes,
+            });
+            let header =
+                Header { flags: flag::WRITE | flag::REPLACE, ttl: record.ttl, ..Header::default() };
+            (record.digest(set), Message { header, fields, ops: ops.collect() })
         });
         self.send_batch(&rows.collect::<Vec<_>>(), None)?;
         let mut last = Header::default();

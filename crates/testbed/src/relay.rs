@@ -32,11 +32,7 @@ impl Relay {
                 thread::spawn(move || forward(&client, &TcpStream::connect(target)?, &pending));
             }
         });
-        Ok(Relay {
-            address,
-            cuts,
-            listener,
-        })
+        Ok(Relay { address, cuts, listener })
     }
 }
 
@@ -61,13 +57,8 @@ fn copy(mut from: &TcpStream, mut to: &TcpStream, cuts: &AtomicUsize) {
     while let Ok(length @ 1..) = from.read(&mut buffer) {
         let spend = |pending: usize| pending.checked_sub(1);
         let is_cut = length > CUT_AFTER_BYTES
-            && cuts
-                .fetch_update(Ordering::Relaxed, Ordering::Relaxed, spend)
-                .is_ok();
-        if to
-            .write_all(&buffer[..if is_cut { CUT_AFTER_BYTES } else { length }])
-            .is_err()
-            || is_cut
+            && cuts.fetch_update(Ordering::Relaxed, Ordering::Relaxed, spend).is_ok();
+        if to.write_all(&buffer[..if is_cut { CUT_AFTER_BYTES } else { length }]).is_err() || is_cut
         {
             break;
         }

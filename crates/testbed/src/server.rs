@@ -42,10 +42,7 @@ impl Server {
     /// Starts a server that joins `peers`, without waiting for it.
     pub(crate) fn spawn(options: &Options, peers: &[Server]) -> io::Result<Self> {
         let (service, heartbeat, fabric) = (reserve_port(0)?, reserve_port(0)?, reserve_port(0)?);
-        let folder = tempfile::Builder::new()
-            .prefix("testbed-")
-            .tempdir()?
-            .keep();
+        let folder = tempfile::Builder::new().prefix("testbed-").tempdir()?.keep();
         let mut supervisor = Command::new("sh")
             .args(["-c", include_str!("supervisor.sh"), "testbed"])
             .arg(&folder)
@@ -72,9 +69,8 @@ impl Server {
         // The server empties this folder when it starts.
         fs::create_dir(server.folder.join("udf"))?;
         // The server refuses to start if it may not open as many files as it allows connections.
-        let connections = server
-            .reply()?
-            .map_or(DEFAULT_CONNECTIONS, |files| files.min(DEFAULT_CONNECTIONS));
+        let connections =
+            server.reply()?.map_or(DEFAULT_CONNECTIONS, |files| files.min(DEFAULT_CONNECTIONS));
         fs::write(
             server.folder.join("asd.conf"),
             server.configuration(options, peers, fabric.1, connections),
@@ -92,27 +88,17 @@ impl Server {
     ) -> String {
         let folder = self.folder.display();
         // Forming a cluster takes one heartbeat timeout, so a lone node gets the shortest.
-        let (interval, missed) = if options.nodes == 1 && peers.is_empty() {
-            (50, 3)
-        } else {
-            (100, 10)
-        };
-        let seed = |peer: &Server| {
-            format!(
-                "mesh-seed-address-port 127.0.0.1 {}\n",
-                peer.heartbeat.port()
-            )
-        };
+        let (interval, missed) =
+            if options.nodes == 1 && peers.is_empty() { (50, 3) } else { (100, 10) };
+        let seed =
+            |peer: &Server| format!("mesh-seed-address-port 127.0.0.1 {}\n", peer.heartbeat.port());
         let namespace = |name: &str, storage: &str| {
             format!(
                 "namespace {name} {{\nreplication-factor 2\nnsup-period 10\nmigrate-sleep 0\nstop-writes-sys-memory-pct 100\n{storage}\n}}\n"
             )
         };
         let in_memory = |bytes: u64| {
-            format!(
-                "storage-engine memory {{\ndata-size {}\n}}",
-                bytes.max(MIN_DATA_BYTES)
-            )
+            format!("storage-engine memory {{\ndata-size {}\n}}", bytes.max(MIN_DATA_BYTES))
         };
         let storage = match options.file_backed {
             true => format!(
@@ -179,10 +165,7 @@ impl Server {
 
     /// Tells the supervisor `start`, `stop` or the name of a signal, and waits until it is done.
     pub(crate) fn order(&mut self, order: &str) -> io::Result<()> {
-        writeln!(
-            self.supervisor.stdin.as_ref().expect("the input is piped"),
-            "{order}"
-        )?;
+        writeln!(self.supervisor.stdin.as_ref().expect("the input is piped"), "{order}")?;
         self.pid = self.reply()?;
         self.is_paused = order == "STOP";
         Ok(())
@@ -198,9 +181,7 @@ impl Server {
     /// The line with which the server gave up, if it has.
     pub(crate) fn failure(&self) -> Option<String> {
         let log = fs::read_to_string(self.folder.join("asd.log")).ok()?;
-        log.lines()
-            .find(|line| line.contains("CRITICAL"))
-            .map(str::to_owned)
+        log.lines().find(|line| line.contains("CRITICAL")).map(str::to_owned)
     }
 }
 

@@ -34,13 +34,7 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        Options {
-            real: false,
-            nodes: 1,
-            memory: 1 << 30,
-            file_backed: false,
-            one_namespace: false,
-        }
+        Options { real: false, nodes: 1, memory: 1 << 30, file_backed: false, one_namespace: false }
     }
 }
 
@@ -66,11 +60,8 @@ impl Testbed {
     /// A simulator of three nodes that the whole process shares, so use set names of your own.
     pub fn simulator() -> &'static Testbed {
         static SHARED: LazyLock<Testbed> = LazyLock::new(|| {
-            Testbed::start(Options {
-                nodes: 3,
-                ..Options::default()
-            })
-            .expect("the simulator starts")
+            Testbed::start(Options { nodes: 3, ..Options::default() })
+                .expect("the simulator starts")
         });
         &SHARED
     }
@@ -78,11 +69,7 @@ impl Testbed {
     /// A real node that the whole process shares, if the server is installed.
     pub fn real() -> Option<&'static Testbed> {
         static SHARED: LazyLock<Testbed> = LazyLock::new(|| {
-            Testbed::start(Options {
-                real: true,
-                ..Options::default()
-            })
-            .expect("the server starts")
+            Testbed::start(Options { real: true, ..Options::default() }).expect("the server starts")
         });
         Testbed::has_server().then(|| &*SHARED)
     }
@@ -95,10 +82,7 @@ impl Testbed {
     /// Starts a cluster of the caller's own, and waits until it is ready.
     pub fn start(options: Options) -> io::Result<Self> {
         if !options.real {
-            let first = Namespace {
-                in_memory: !options.file_backed,
-                ..Namespace::new(NAMESPACE)
-            };
+            let first = Namespace { in_memory: !options.file_backed, ..Namespace::new(NAMESPACE) };
             let second = (!options.one_namespace).then(|| Namespace::new(SECOND_NAMESPACE));
             let namespaces = [first].into_iter().chain(second).collect();
             return Simulator::start(Config {
@@ -125,11 +109,7 @@ impl Testbed {
 
     /// `simulator` or `server`.
     pub fn name(&self) -> &'static str {
-        if self.sim().is_some() {
-            "simulator"
-        } else {
-            "server"
-        }
+        if self.sim().is_some() { "simulator" } else { "server" }
     }
 
     /// The simulator, if that is what this is.
@@ -143,11 +123,9 @@ impl Testbed {
     /// The addresses of the nodes that are running.
     pub fn addresses(&self) -> Vec<SocketAddr> {
         match &self.0 {
-            Kind::Simulated(simulator) => simulator
-                .running()
-                .iter()
-                .map(|node| simulator.addresses()[*node])
-                .collect(),
+            Kind::Simulated(simulator) => {
+                simulator.running().iter().map(|node| simulator.addresses()[*node]).collect()
+            }
             Kind::Real(_, servers) => servers
                 .lock()
                 .iter()
@@ -166,23 +144,16 @@ impl Testbed {
     pub fn process_ids(&self) -> Vec<u32> {
         match &self.0 {
             Kind::Simulated(_) => Vec::new(),
-            Kind::Real(_, servers) => servers
-                .lock()
-                .iter()
-                .filter_map(|server| server.pid)
-                .collect(),
+            Kind::Real(_, servers) => {
+                servers.lock().iter().filter_map(|server| server.pid).collect()
+            }
         }
     }
 
     /// A new official client, which belongs to the caller's runtime.
     pub async fn client(&self) -> Client {
-        let policy = ClientPolicy {
-            timeout: 30_000,
-            ..ClientPolicy::default()
-        };
-        Client::new(&policy, &self.seeds())
-            .await
-            .expect("the official client connects")
+        let policy = ClientPolicy { timeout: 30_000, ..ClientPolicy::default() };
+        Client::new(&policy, &self.seeds()).await.expect("the official client connects")
     }
 
     /// Writes records to a set of [`NAMESPACE`], replacing any with the same key.
@@ -201,8 +172,7 @@ impl Testbed {
         let mut records = records.into_iter().fuse().peekable();
         while records.peek().is_some() {
             let batch: Vec<Record> = records.by_ref().take(RECORDS_PER_BATCH).collect();
-            link.load(namespace, set, &batch)
-                .expect("the server takes the records");
+            link.load(namespace, set, &batch).expect("the server takes the records");
         }
     }
 
@@ -228,11 +198,7 @@ impl Testbed {
 
     /// Builds an index in [`NAMESPACE`], given a definition such as `bin=age;type=numeric`.
     pub fn create_index(&self, set: &str, name: &str, definition: &str) {
-        let set = if set.is_empty() {
-            String::new()
-        } else {
-            format!("set={set};")
-        };
+        let set = if set.is_empty() { String::new() } else { format!("set={set};") };
         self.command(&format!(
             "sindex-create:namespace={NAMESPACE};{set}indexname={name};{definition}"
         ));
@@ -246,9 +212,7 @@ impl Testbed {
     pub fn drop_index(&self, name: &str) {
         let index = format!("namespace={NAMESPACE};indexname={name}");
         self.command(&format!("sindex-delete:{index}"));
-        self.wait_for_answers(&format!("sindex-exists:{index}"), |answer| {
-            answer == "false"
-        });
+        self.wait_for_answers(&format!("sindex-exists:{index}"), |answer| answer == "false");
     }
 
     /// Gives a set of [`NAMESPACE`] a set index, without which a real scan walks the whole namespace.
@@ -263,10 +227,7 @@ impl Testbed {
 
     /// The number of scans and index queries that are running, over all nodes.
     pub fn active_queries(&self) -> usize {
-        self.info("query-show")
-            .iter()
-            .map(|jobs| jobs.matches("status=active").count())
-            .sum()
+        self.info("query-show").iter().map(|jobs| jobs.matches("status=active").count()).sum()
     }
 
     /// Ends a node without warning.
@@ -295,17 +256,13 @@ impl Testbed {
         let after_bytes = CUT_AFTER_BYTES;
         match &self.0 {
             Kind::Simulated(simulator) => {
-                for fault in [
-                    Fault::CutQuery { after_bytes },
-                    Fault::CutBatch { after_bytes },
-                ] {
+                for fault in [Fault::CutQuery { after_bytes }, Fault::CutBatch { after_bytes }] {
                     simulator.inject(fault.times(times).on_node(node));
                 }
             }
-            Kind::Real(_, servers) => servers.lock()[node]
-                .relay
-                .cuts
-                .store(times, Ordering::Relaxed),
+            Kind::Real(_, servers) => {
+                servers.lock()[node].relay.cuts.store(times, Ordering::Relaxed)
+            }
         }
     }
 
@@ -332,18 +289,14 @@ impl Testbed {
 
     /// Waits until the running nodes form one cluster and have no partition left to migrate.
     pub fn wait_until_stable(&self) {
-        self.wait_for("the cluster to settle", || self.is_stable())
-            .expect("the cluster settles");
+        self.wait_for("the cluster to settle", || self.is_stable()).expect("the cluster settles");
     }
 
     fn is_stable(&self) -> bool {
-        let command = format!(
-            "cluster-stable:size={};ignore-migrations=false",
-            self.addresses().len()
-        );
+        let command =
+            format!("cluster-stable:size={};ignore-migrations=false", self.addresses().len());
         let agree = |keys: Vec<String>| {
-            keys.iter()
-                .all(|key| *key == keys[0] && !key.starts_with("ERROR") && key != "0")
+            keys.iter().all(|key| *key == keys[0] && !key.starts_with("ERROR") && key != "0")
         };
         let has_map =
             |generations: Vec<String>| generations.iter().all(|generation| generation != "-1");
@@ -354,25 +307,20 @@ impl Testbed {
     fn control(&self, node: usize, simulated: fn(&Simulator, usize), order: &str) {
         match &self.0 {
             Kind::Simulated(simulator) => simulated(simulator, node),
-            Kind::Real(_, servers) => servers.lock()[node]
-                .order(order)
-                .expect("the supervisor obeys"),
+            Kind::Real(_, servers) => {
+                servers.lock()[node].order(order).expect("the supervisor obeys")
+            }
         }
     }
 
     fn command(&self, command: &str) {
         let answers = self.info(command);
-        assert!(
-            answers.iter().all(|answer| answer == "ok"),
-            "{command} gave {answers:?}"
-        );
+        assert!(answers.iter().all(|answer| answer == "ok"), "{command} gave {answers:?}");
     }
 
     fn wait_for_answers(&self, command: &str, is_done: impl Fn(&str) -> bool) {
-        self.wait_for(command, || {
-            self.info(command).iter().all(|answer| is_done(answer))
-        })
-        .expect("the change takes effect");
+        self.wait_for(command, || self.info(command).iter().all(|answer| is_done(answer)))
+            .expect("the change takes effect");
     }
 
     fn wait_for(&self, what: &str, is_done: impl Fn() -> bool) -> io::Result<()> {

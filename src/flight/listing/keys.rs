@@ -16,30 +16,21 @@ pub(super) async fn primary(
     command: &CommandGetPrimaryKeys,
 ) -> Result<RecordBatch> {
     let schema = command.db_schema.as_deref().map(escape);
-    let schemas = walk
-        .schemas(command.catalog.as_deref(), schema.as_deref())
-        .await?;
+    let schemas = walk.schemas(command.catalog.as_deref(), schema.as_deref()).await?;
     let mut rows = Vec::new();
-    for Table {
-        path: [catalog, schema, table],
-        kind,
-    } in walk.tables(schemas, Some(&escape(&command.table))).await?
+    for Table { path: [catalog, schema, table], kind } in
+        walk.tables(schemas, Some(&escape(&command.table))).await?
     {
         if matches!(kind, TableKind::Table)
-            && let Some(column) = walk
-                .engine
-                .table(walk.session, &catalog, &schema, &table)
-                .await?
-                .primary_key
+            && let Some(column) =
+                walk.engine.table(walk.session, &catalog, &schema, &table).await?.primary_key
         {
             let key_name = format!("{table}_pkey");
             rows.push([catalog, schema, table, column, key_name]);
         }
     }
     let text = |index: usize| {
-        Arc::new(StringArray::from_iter_values(
-            rows.iter().map(|row| &row[index]),
-        )) as ArrayRef
+        Arc::new(StringArray::from_iter_values(rows.iter().map(|row| &row[index]))) as ArrayRef
     };
     let mut columns: Vec<_> = (0..5).map(text).collect();
     columns.push(Arc::new(Int32Array::from_value(1, rows.len())));

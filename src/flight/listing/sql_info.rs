@@ -123,14 +123,8 @@ fn add_numbers(table: &mut SqlInfoDataBuilder) {
     for (id, number) in [
         (SqlIdentifierCase, any_case),
         (SqlQuotedIdentifierCase, any_case),
-        (
-            SqlNullOrdering,
-            arrow_flight::sql::SqlNullOrdering::SqlNullsSortedAtEnd as i64,
-        ),
-        (
-            SqlDefaultTransactionIsolation,
-            SqlTransactionIsolationLevel::SqlTransactionNone as i64,
-        ),
+        (SqlNullOrdering, arrow_flight::sql::SqlNullOrdering::SqlNullsSortedAtEnd as i64),
+        (SqlDefaultTransactionIsolation, SqlTransactionIsolationLevel::SqlTransactionNone as i64),
     ] {
         table.append(id, number);
     }
@@ -145,10 +139,7 @@ fn add_numbers(table: &mut SqlInfoDataBuilder) {
     for (id, bits) in [
         // With transactions advertised, ADBC would begin one on every connection.
         (FlightSqlServerTransaction, 0_i32),
-        (
-            FlightSqlServerStatementTimeout,
-            HANDLE_LIFETIME.as_millis() as i32,
-        ),
+        (FlightSqlServerStatementTimeout, HANDLE_LIFETIME.as_millis() as i32),
         (FlightSqlServerTransactionTimeout, 0),
         (SqlSupportedGroupBy, 0b11), // unrelated, and beyond the select list
         (SqlSupportedGrammar, 0b11), // ODBC's minimum and core
@@ -170,8 +161,5 @@ fn add_numbers(table: &mut SqlInfoDataBuilder) {
         table.append(id, bits);
     }
     // Drivers pass `{fn CONVERT(..)}` through, and the gateway knows only CAST.
-    table.append(
-        SqlInfo::SqlSupportsConvert,
-        BTreeMap::<i32, Vec<i32>>::new(),
-    );
+    table.append(SqlInfo::SqlSupportsConvert, BTreeMap::<i32, Vec<i32>>::new());
 }

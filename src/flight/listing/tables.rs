@@ -19,11 +19,7 @@ const SAMPLES_AT_ONCE: usize = 4;
 const COLUMNS_PER_BATCH: usize = 5000;
 
 pub(super) fn builder(command: &CommandGetTables) -> GetTablesBuilder {
-    CommandGetTables {
-        include_schema: command.include_schema,
-        ..Default::default()
-    }
-    .into_builder()
+    CommandGetTables { include_schema: command.include_schema, ..Default::default() }.into_builder()
 }
 
 pub(super) async fn list(
@@ -33,10 +29,7 @@ pub(super) async fn list(
 ) -> Result<Vec<RecordBatch>> {
     let pattern = command.table_name_filter_pattern.as_deref();
     let schemas = walk
-        .schemas(
-            command.catalog.as_deref(),
-            command.db_schema_filter_pattern.as_deref(),
-        )
+        .schemas(command.catalog.as_deref(), command.db_schema_filter_pattern.as_deref())
         .await?;
     let mut tables = walk.tables(schemas.clone(), pattern).await?;
     let name = pattern.and_then(whole_name).filter(|name| !name.is_empty());
@@ -60,18 +53,11 @@ pub(super) async fn list(
         };
         (table, schema)
     };
-    let mut described = futures::stream::iter(tables)
-        .map(describe)
-        .buffered(SAMPLES_AT_ONCE)
-        .boxed();
+    let mut described =
+        futures::stream::iter(tables).map(describe).buffered(SAMPLES_AT_ONCE).boxed();
     let (mut batches, mut batch, mut size) = (Vec::new(), builder(command), 0);
-    while let Some((
-        Table {
-            path: [catalog, schema_name, table],
-            kind,
-        },
-        schema,
-    )) = described.next().await
+    while let Some((Table { path: [catalog, schema_name, table], kind }, schema)) =
+        described.next().await
     {
         let schema = match schema {
             Ok(schema) => schema,
@@ -120,28 +106,16 @@ async fn columns(
     with_hidden: bool,
 ) -> aeroflight_engine::Result<Schema> {
     let [catalog, schema, name] = &table.path;
-    let TableInfo {
-        schema,
-        hidden,
-        comment,
-        ..
-    } = walk
-        .engine
-        .table(walk.session, catalog, schema, name)
-        .await?;
+    let TableInfo { schema, hidden, comment, .. } =
+        walk.engine.table(walk.session, catalog, schema, name).await?;
     let mut fields = schema.fields().to_vec();
     if with_hidden {
         fields.extend(hidden.fields().iter().map(|field| {
             let mut field = Field::clone(field);
-            field
-                .metadata_mut()
-                .insert("aeroflight:hidden".to_owned(), "true".to_owned());
+            field.metadata_mut().insert("aeroflight:hidden".to_owned(), "true".to_owned());
             field.into()
         }));
     }
     let remarks = comment.map(|comment| ("ARROW:FLIGHT:SQL:REMARKS".to_owned(), comment));
-    Ok(Schema::new_with_metadata(
-        fields,
-        HashMap::<String, String>::from_iter(remarks),
-    ))
+    Ok(Schema::new_with_metadata(fields, HashMap::<String, String>::from_iter(remarks)))
 }

@@ -40,10 +40,7 @@ pub(super) static TYPES: LazyLock<XdbcTypeInfoData> = LazyLock::new(|| {
             ..quoted("date", XdbcDate, 10, "DATE '")
         },
         fractional(XdbcSubcodeTime, quoted("time", XdbcTime, 18, "TIME '")),
-        fractional(
-            XdbcSubcodeTimestamp,
-            quoted("timestamp", XdbcTimestamp, 29, "TIMESTAMP '"),
-        ),
+        fractional(XdbcSubcodeTimestamp, quoted("timestamp", XdbcTimestamp, 29, "TIMESTAMP '")),
     ] {
         builder.append(info);
     }

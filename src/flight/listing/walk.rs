@@ -25,17 +25,9 @@ impl Walk<'_> {
         pattern: Option<&str>,
     ) -> Result<Vec<[String; 2]>> {
         // ODBC passes on the "" and "%" with which applications ask for every catalog.
-        let catalog = catalog
-            .filter(|name| !matches!(*name, "" | "%"))
-            .map(escape);
-        let catalogs = select(
-            self.engine.catalogs(self.session),
-            |name| name,
-            catalog.as_deref(),
-        )?;
-        let listed = catalogs
-            .iter()
-            .map(|catalog| self.engine.schemas(self.session, catalog));
+        let catalog = catalog.filter(|name| !matches!(*name, "" | "%")).map(escape);
+        let catalogs = select(self.engine.catalogs(self.session), |name| name, catalog.as_deref())?;
+        let listed = catalogs.iter().map(|catalog| self.engine.schemas(self.session, catalog));
         let mut listed: Vec<_> =
             std::iter::zip(&catalogs, futures::future::join_all(listed).await).collect();
 
@@ -96,9 +88,7 @@ fn select<T>(items: Vec<T>, name: fn(&T) -> &String, pattern: Option<&str>) -> R
 
 /// The pattern that matches this name alone.
 pub(super) fn escape(name: &str) -> String {
-    name.replace('\\', r"\\")
-        .replace('%', r"\%")
-        .replace('_', r"\_")
+    name.replace('\\', r"\\").replace('%', r"\%").replace('_', r"\_")
 }
 
 /// The name that a pattern without `%` spells. Clients leave `_` unescaped, so it stands for itself.

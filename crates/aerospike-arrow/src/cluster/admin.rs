@@ -31,9 +31,7 @@ impl Cluster {
             Ok::<_, Error>(indexes.into_iter().find(|index| index.name == *name))
         };
         if listed().await?.is_some() {
-            return Err(Error::Conflict(format!(
-                "{namespace} already has an index named {name}"
-            )));
+            return Err(Error::Conflict(format!("{namespace} already has an index named {name}")));
         }
         let key_type = match index.key_type {
             IndexKeyType::Integer => IndexType::Numeric,
@@ -47,10 +45,8 @@ impl Cluster {
             IndexCollection::MapKeys => CollectionIndexType::MapKeys,
             IndexCollection::MapValues => CollectionIndexType::MapValues,
         };
-        let (policy, set) = (
-            self.config().admin_policy(),
-            index.set.as_deref().unwrap_or_default(),
-        );
+        let (policy, set) =
+            (self.config().admin_policy(), index.set.as_deref().unwrap_or_default());
         self.client()
             .create_index_on_bin(
                 &policy,
@@ -66,8 +62,7 @@ impl Cluster {
             .map_err(|error| Error::of_client(format!("cannot create the index {name}"), &error))?;
 
         let change = format!("the index {name}");
-        self.await_change(&change, || async { Ok(listed().await?.is_some()) })
-            .await?;
+        self.await_change(&change, || async { Ok(listed().await?.is_some()) }).await?;
         loop {
             match listed().await? {
                 Some(index) if index.ready => return Ok(()),
@@ -89,16 +84,13 @@ impl Cluster {
             Ok(indexes.iter().all(|index| index.name != name))
         };
         if is_gone().await? {
-            return Err(Error::NotFound(format!(
-                "{namespace} has no index named {name}"
-            )));
+            return Err(Error::NotFound(format!("{namespace} has no index named {name}")));
         }
         self.client()
             .drop_index(&self.config().admin_policy(), namespace, "", name)
             .await
             .map_err(|error| Error::of_client(format!("cannot drop the index {name}"), &error))?;
-        self.await_change(&format!("the drop of the index {name}"), is_gone)
-            .await
+        self.await_change(&format!("the drop of the index {name}"), is_gone).await
     }
 
     /// Removes every record of one set, and waits until no node shows them.
@@ -107,37 +99,24 @@ impl Cluster {
         const TICK: Duration = Duration::from_millis(2);
         check_namespace(namespace)?;
         check_set(set)?;
-        let before = self
-            .truncation_times(namespace, set)
-            .await?
-            .into_iter()
-            .max();
+        let before = self.truncation_times(namespace, set).await?.into_iter().max();
         sleep(TICK).await;
-        self.client()
-            .truncate(&self.config().admin_policy(), namespace, set, 0)
-            .await
-            .map_err(|error| {
-                Error::of_client(format!("cannot truncate {namespace}.{set}"), &error)
-            })?;
+        self.client().truncate(&self.config().admin_policy(), namespace, set, 0).await.map_err(
+            |error| Error::of_client(format!("cannot truncate {namespace}.{set}"), &error),
+        )?;
         let has_spread = || async {
             let times = self.truncation_times(namespace, set).await?;
             Ok(before.is_none_or(|before| times.iter().all(|time| *time > before)))
         };
-        self.await_change(&format!("the truncation of {namespace}.{set}"), has_spread)
-            .await
+        self.await_change(&format!("the truncation of {namespace}.{set}"), has_spread).await
     }
 
     /// When the set was last truncated, on each node that knows it.
     async fn truncation_times(&self, namespace: &str, set: &str) -> Result<Vec<u64>> {
         let answers = self.ask_all(|_| vec![format!("sets/{namespace}")]).await?;
-        let entries = answers
-            .iter()
-            .flatten()
-            .flat_map(|answer| Pairs::list(answer));
+        let entries = answers.iter().flatten().flat_map(|answer| Pairs::list(answer));
         let entries = entries.filter(|entry| entry.text("set") == Some(set));
-        Ok(entries
-            .filter_map(|entry| entry.text("truncate_lut")?.parse().ok())
-            .collect())
+        Ok(entries.filter_map(|entry| entry.text("truncate_lut")?.parse().ok()).collect())
     }
 
     /// Changes reach the other nodes a moment after the one that was asked.

@@ -38,29 +38,19 @@ pub struct SetInfo {
 impl NamespaceInfo {
     fn from_answers<'a>(name: &str, answers: impl Iterator<Item = &'a str>) -> Result<Self> {
         let answers = answers.map(Pairs::of);
-        let nodes: Vec<_> = answers
-            .filter(|node| node.text("master_objects").is_some())
-            .collect();
+        let nodes: Vec<_> = answers.filter(|node| node.text("master_objects").is_some()).collect();
         let Some(first) = nodes.first() else {
-            return Err(Error::NotFound(format!(
-                "the cluster has no namespace {name:?}"
-            )));
+            return Err(Error::NotFound(format!("the cluster has no namespace {name:?}")));
         };
         let is_backed = ["storage-engine.file[0]", "storage-engine.device[0]"]
             .iter()
             .any(|backing| first.text(backing).is_some());
         // Before 7.1, max-record-size is 0 unless set, and the write block is the limit.
         let sizes = ["max-record-size", "storage-engine.write-block-size"];
-        let size = sizes
-            .iter()
-            .map(|name| first.get(name))
-            .find(|size| *size > 0);
+        let size = sizes.iter().map(|name| first.get(name)).find(|size| *size > 0);
         Ok(Self {
             name: name.to_owned(),
-            objects: nodes
-                .iter()
-                .map(|node| node.get::<u64>("master_objects"))
-                .sum(),
+            objects: nodes.iter().map(|node| node.get::<u64>("master_objects")).sum(),
             in_memory: first.text("storage-engine") == Some("memory") && !is_backed,
             ttl_allowed: first.get::<u64>("nsup-period") > 0 || first.get("allow-ttl-without-nsup"),
             default_ttl: first.get("default-ttl"),
@@ -74,10 +64,7 @@ impl Cluster {
     /// Every namespace, by name.
     pub async fn namespaces(&self) -> Result<Vec<NamespaceInfo>> {
         let answers = self.ask_all(|_| vec!["namespaces".to_owned()]).await?;
-        let names = answers
-            .iter()
-            .flatten()
-            .flat_map(|answer| answer.split(';'));
+        let names = answers.iter().flatten().flat_map(|answer| answer.split(';'));
         let mut names: Vec<_> = names.filter(|name| !name.is_empty()).collect();
         names.sort_unstable();
         names.dedup();
@@ -100,10 +87,7 @@ impl Cluster {
     pub async fn sets_of_every_node(&self, namespace: &str) -> Result<Vec<SetInfo>> {
         let (sets, answered) = self.sets_and_witnesses(namespace).await?;
         let topology = self.topology(false).await;
-        let is_whole = topology
-            .namespaces
-            .get(namespace)
-            .is_some_and(PartitionMap::is_whole);
+        let is_whole = topology.namespaces.get(namespace).is_some_and(PartitionMap::is_whole);
         if !is_whole || answered < topology.nodes.len() {
             return Err(Error::Unavailable(format!(
                 "cannot tell which sets {namespace} has while a node does not answer; try again"
@@ -115,10 +99,7 @@ impl Cluster {
     /// The sets, and how many nodes answered.
     async fn sets_and_witnesses(&self, namespace: &str) -> Result<(Vec<SetInfo>, usize)> {
         check_namespace(namespace)?;
-        let commands = [
-            format!("namespace/{namespace}"),
-            format!("sets/{namespace}"),
-        ];
+        let commands = [format!("namespace/{namespace}"), format!("sets/{namespace}")];
         let answers = self.ask_all(|_| commands.to_vec()).await?;
         let described = answers.iter().map(|node| node[0].as_str());
         let copies = NamespaceInfo::from_answers(namespace, described)?.replication_factor;

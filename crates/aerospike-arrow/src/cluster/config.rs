@@ -62,9 +62,7 @@ impl ClusterConfig {
     }
 
     pub(super) fn admin_policy(&self) -> AdminPolicy {
-        AdminPolicy {
-            timeout: millis(self.socket_timeout),
-        }
+        AdminPolicy { timeout: millis(self.socket_timeout) }
     }
 
     /// The seeds, once the settings are known to go together.
@@ -73,13 +71,9 @@ impl ClusterConfig {
             (Some(Login::External { .. }), None) => {
                 Some("external login sends the password itself, so it needs TLS to the cluster")
             }
-            (
-                Some(Login::Pki),
-                None
-                | Some(ClusterTls {
-                    cert_file: None, ..
-                }),
-            ) => Some("PKI login needs TLS to the cluster, with a client certificate"),
+            (Some(Login::Pki), None | Some(ClusterTls { cert_file: None, .. })) => {
+                Some("PKI login needs TLS to the cluster, with a client certificate")
+            }
             (None, Some(tls)) if tls.for_login_only => {
                 Some("TLS for the login only needs a login; without one it encrypts nothing")
             }
@@ -165,10 +159,7 @@ impl ClusterTls {
             Some(path) => certificates(path)?,
             None => rustls_native_certs::load_native_certs().certs,
         });
-        #[allow(
-            deprecated,
-            reason = "the other provider needs more than a C compiler to build"
-        )]
+        #[allow(deprecated, reason = "the other provider needs more than a C compiler to build")]
         let provider = rustls::crypto::ring::default_provider();
         let builder = ClientConfig::builder_with_provider(provider.into())
             .with_safe_default_protocol_versions()

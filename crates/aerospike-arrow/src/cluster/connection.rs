@@ -36,19 +36,11 @@ impl Dialer {
         let tls = config.tls.as_ref().map(|tls| tls.load()).transpose()?;
         let login = config.login.clone();
         let hashing = tokio::task::spawn_blocking(|| login.map(Credentials::new).transpose());
-        Ok(Self {
-            config,
-            seeds,
-            credentials: hashing.await??,
-            tls: tls.map(Arc::new),
-        })
+        Ok(Self { config, seeds, credentials: hashing.await??, tls: tls.map(Arc::new) })
     }
 
     pub(super) fn encrypts_only_login(&self) -> bool {
-        self.config
-            .tls
-            .as_ref()
-            .is_some_and(|tls| tls.for_login_only)
+        self.config.tls.as_ref().is_some_and(|tls| tls.for_login_only)
     }
 
     pub(super) fn client_policy(&self) -> ClientPolicy {
@@ -111,10 +103,7 @@ impl Dialer {
             let mut connection = self.open(seed, true).await.ok()?;
             let patience = self.config.connect_timeout;
             let outcome = match &self.credentials {
-                Some(credentials) => credentials
-                    .log_in(&mut connection, patience)
-                    .await
-                    .map(drop),
+                Some(credentials) => credentials.log_in(&mut connection, patience).await.map(drop),
                 None => super::login::check_none_needed(&mut connection, patience).await,
             };
             outcome.err().filter(|refusal| {

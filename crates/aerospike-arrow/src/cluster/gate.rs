@@ -82,11 +82,7 @@ pub(super) struct Limits {
 
 impl Limits {
     pub(super) fn new(config: &ClusterConfig) -> Self {
-        Self {
-            config: config.clone(),
-            by_node: Mutex::default(),
-            counters: Arc::default(),
-        }
+        Self { config: config.clone(), by_node: Mutex::default(), counters: Arc::default() }
     }
 
     pub(super) fn gates(&self, node: &str) -> Gates {

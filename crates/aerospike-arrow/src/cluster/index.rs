@@ -71,11 +71,7 @@ pub struct IndexInfo {
 
 impl IndexInfo {
     fn parse(entry: Pairs<'_>) -> Option<Self> {
-        let optional = |name| {
-            entry
-                .text(name)
-                .filter(|text| !matches!(*text, "null" | "NULL"))
-        };
+        let optional = |name| entry.text(name).filter(|text| !matches!(*text, "null" | "NULL"));
         let lower_case = |name| entry.text(name).map(str::to_ascii_lowercase);
         let context =
             optional("context").map_or(Ok(Vec::new()), |text| BASE64_STANDARD.decode(text));
@@ -84,11 +80,7 @@ impl IndexInfo {
         Some(Self {
             name: entry.text("indexname")?.to_owned(),
             set: optional("set").map(str::to_owned),
-            bin: entry
-                .text("bin")
-                .filter(|_| !is_expression)
-                .unwrap_or_default()
-                .to_owned(),
+            bin: entry.text("bin").filter(|_| !is_expression).unwrap_or_default().to_owned(),
             key_type: match lower_case("type")?.as_str() {
                 "numeric" | "integer" => IndexKeyType::Integer,
                 "string" => IndexKeyType::String,
@@ -152,10 +144,7 @@ pub(super) fn check_index_name(name: &str) -> Result<()> {
 impl Node {
     /// `namespace` must be one that the node has reported.
     pub(crate) fn list_indexes_command(&self, namespace: &str) -> String {
-        format!(
-            "sindex-list:{};b64=true",
-            self.namespace_parameter(namespace)
-        )
+        format!("sindex-list:{};b64=true", self.namespace_parameter(namespace))
     }
 }
 
@@ -176,9 +165,7 @@ impl Cluster {
         let (answers, info) = tokio::try_join!(self.ask_all(commands), self.namespace(namespace))?;
         for (at, index) in counted.iter_mut().enumerate() {
             let total = |name| {
-                let counts = answers
-                    .iter()
-                    .map(|node| Pairs::of(&node[at]).get::<u64>(name));
+                let counts = answers.iter().map(|node| Pairs::of(&node[at]).get::<u64>(name));
                 counts.sum::<u64>().div_ceil(info.replication_factor)
             };
             index.entries = total("entries");
@@ -190,9 +177,7 @@ impl Cluster {
     /// The indexes, without their statistics.
     pub(super) async fn list_indexes(&self, namespace: &str) -> Result<Vec<IndexInfo>> {
         check_namespace(namespace)?;
-        let answers = self
-            .ask_all(|node| vec![node.list_indexes_command(namespace)])
-            .await?;
+        let answers = self.ask_all(|node| vec![node.list_indexes_command(namespace)]).await?;
         let mut found = BTreeMap::<String, (IndexInfo, usize)>::new();
         for answer in answers.iter().flatten() {
             if let Some((number, detail)) = failure_in(answer) {
@@ -206,10 +191,9 @@ impl Cluster {
                 found.entry(index.name.clone()).or_insert((index, 0)).1 += built;
             }
         }
-        let merged = found.into_values().map(|(index, built)| IndexInfo {
-            ready: built == answers.len(),
-            ..index
-        });
+        let merged = found
+            .into_values()
+            .map(|(index, built)| IndexInfo { ready: built == answers.len(), ..index });
         Ok(merged.collect())
     }
 }

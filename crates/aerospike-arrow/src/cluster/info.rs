@@ -56,9 +56,7 @@ impl Node {
 
 /// The code and the rest of an answer such as `ERROR:20:namespace not found`.
 pub(super) fn failure_in(answer: &str) -> Option<(u8, &str)> {
-    let detail = answer
-        .strip_prefix("ERROR:")
-        .or(answer.strip_prefix("FAIL:"))?;
+    let detail = answer.strip_prefix("ERROR:").or(answer.strip_prefix("FAIL:"))?;
     let number = detail.split(':').next().and_then(|code| code.parse().ok());
     Some((number.unwrap_or(code::UNKNOWN), detail))
 }
@@ -89,19 +87,13 @@ pub(crate) struct Pairs<'a> {
 impl<'a> Pairs<'a> {
     /// An answer that describes one thing.
     pub(crate) fn of(text: &'a str) -> Self {
-        Self {
-            text,
-            separator: ';',
-        }
+        Self { text, separator: ';' }
     }
 
     /// An answer that lists things.
     pub(crate) fn list(text: &'a str) -> impl Iterator<Item = Self> {
         let entries = text.split(';').filter(|entry| entry.contains('='));
-        entries.map(|text| Self {
-            text,
-            separator: ':',
-        })
+        entries.map(|text| Self { text, separator: ':' })
     }
 
     pub(crate) fn text(self, name: &str) -> Option<&'a str> {
@@ -123,10 +115,7 @@ impl Cluster {
         commands: impl Fn(&Node) -> Vec<String>,
     ) -> Result<Vec<Vec<String>>> {
         let topology = self.topology(false).await;
-        let nodes: Vec<_> = topology
-            .responsive()
-            .map(|node| (node, commands(node)))
-            .collect();
+        let nodes: Vec<_> = topology.responsive().map(|node| (node, commands(node))).collect();
         let asking = nodes.iter().map(|(node, commands)| async move {
             let commands: Vec<&str> = commands.iter().map(String::as_str).collect();
             match node.info(&commands).await {

@@ -52,10 +52,7 @@ impl Credentials {
                 .format_for_version(bcrypt::Version::TwoA),
             None => String::new(),
         };
-        Ok(Self {
-            login,
-            password_hash,
-        })
+        Ok(Self { login, password_hash })
     }
 
     /// Authenticates this connection, and starts a session for others.
@@ -72,10 +69,7 @@ impl Credentials {
                 fields.push((CLEAR_PASSWORD, password.as_bytes()));
             }
         }
-        let mut session = Session {
-            token: None,
-            renew_at: None,
-        };
+        let mut session = Session { token: None, renew_at: None };
         let mut answer = self.command(connection, LOG_IN, &fields, patience).await?;
         while !answer.is_empty() {
             match split_field(&mut answer)? {
@@ -102,12 +96,8 @@ impl Credentials {
         };
         let user = self.login.user_and_password();
         let user = user.map(|(user, _)| (USER, user.as_bytes()));
-        let fields: Vec<_> = user
-            .into_iter()
-            .chain([(SESSION_TOKEN, &token[..])])
-            .collect();
-        self.command(connection, AUTHENTICATE, &fields, patience)
-            .await?;
+        let fields: Vec<_> = user.into_iter().chain([(SESSION_TOKEN, &token[..])]).collect();
+        self.command(connection, AUTHENTICATE, &fields, patience).await?;
         Ok(())
     }
 

@@ -15,9 +15,7 @@ pub(super) const CLUSTER_KEY: &str = "cluster-stable:ignore-migrations=true";
 /// Why the nodes that gave these keys cannot be relied on, if they cannot.
 pub(super) fn division(keys: &[(&Node, &str)]) -> Option<String> {
     let (first, first_key) = keys.first()?;
-    let (odd, _) = keys
-        .iter()
-        .find(|(_, key)| key != first_key || key.starts_with("ERROR"))?;
+    let (odd, _) = keys.iter().find(|(_, key)| key != first_key || key.starts_with("ERROR"))?;
     Some(match odd.name() == first.name() {
         true => format!("the cluster of node {} is still forming", odd.name()),
         false => format!(

@@ -63,10 +63,7 @@ impl Node {
 
     /// An idle connection, or a new one that is logged in.
     pub(super) async fn unchecked_connection(&self) -> Result<Connection> {
-        while let Some(Idle {
-            connection, since, ..
-        }) = self.take_idle()
-        {
+        while let Some(Idle { connection, since, .. }) = self.take_idle() {
             if since.elapsed() < MAX_IDLE_TIME && connection.is_quiet() {
                 return Ok(connection);
             }
@@ -90,11 +87,7 @@ impl Node {
         let mut idle = self.idle.lock();
         idle.retain(|idle| idle.since.elapsed() < MAX_IDLE_TIME);
         if connection.settle() && idle.len() < MAX_IDLE_CONNECTIONS {
-            idle.push(Idle {
-                connection,
-                since: Instant::now(),
-                runtime: Handle::current().id(),
-            });
+            idle.push(Idle { connection, since: Instant::now(), runtime: Handle::current().id() });
         }
     }
 
@@ -124,9 +117,7 @@ impl Node {
     async fn resume(&self, credentials: &Credentials, session: &Session) -> Result<Connection> {
         let mut connection = self.open().await?;
         let patience = self.config().connect_timeout;
-        credentials
-            .resume(session, &mut connection, patience)
-            .await?;
+        credentials.resume(session, &mut connection, patience).await?;
         Ok(connection)
     }
 
@@ -156,22 +147,13 @@ impl Node {
         let policy = self.config().admin_policy();
         let mut answers = self.peer.info(&policy, &[command]).await?;
         let answer = answers.swap_remove(command).unwrap_or_default();
-        let hosts = answer
-            .split(';')
-            .flat_map(|entry| entry.to_hosts())
-            .flatten();
+        let hosts = answer.split(';').flat_map(|entry| entry.to_hosts()).flatten();
         let clear = self.peer.host();
-        let mut host = hosts
-            .min_by_key(|host| host.name != clear.name)
-            .ok_or_else(|| {
-                Error::Unavailable(format!(
-                    "the node at {clear} has no TLS address to log in at"
-                ))
-            })?;
+        let mut host = hosts.min_by_key(|host| host.name != clear.name).ok_or_else(|| {
+            Error::Unavailable(format!("the node at {clear} has no TLS address to log in at"))
+        })?;
         let seeds = &self.dialer.seeds;
-        let seed = seeds
-            .iter()
-            .min_by_key(|seed| (seed.name != host.name, seed.port != host.port));
+        let seed = seeds.iter().min_by_key(|seed| (seed.name != host.name, seed.port != host.port));
         host.tls_name = seed.and_then(|seed| seed.tls_name.clone());
         Ok(host)
     }

@@ -37,11 +37,7 @@ impl Claim {
             bits.filter(|bits| bits.len() * 8 == usize::from(PARTITIONS))
         };
         let ranks = parts.skip(1).map(bitmap).collect::<Option<_>>()?;
-        Some(Self {
-            node,
-            regime,
-            ranks,
-        })
+        Some(Self { node, regime, ranks })
     }
 
     fn masters(&self) -> u32 {
@@ -63,8 +59,7 @@ impl PartitionMap {
             }
         }
         let maps = claims.into_iter();
-        maps.map(|(namespace, claims)| (namespace.to_owned(), Self::new(claims)))
-            .collect()
+        maps.map(|(namespace, claims)| (namespace.to_owned(), Self::new(claims))).collect()
     }
 
     fn new(mut claims: Vec<Claim>) -> Self {
@@ -87,11 +82,7 @@ impl PartitionMap {
         }
         let members = claims.iter().map(|claim| claim.node).collect();
         let is_consistent = claims.iter().any(|claim| claim.regime > 0);
-        Self {
-            ranks,
-            members,
-            is_consistent,
-        }
+        Self { ranks, members, is_consistent }
     }
 
     pub(super) fn master(&self, partition: u16) -> Option<u16> {
@@ -134,11 +125,7 @@ mod tests {
 
     #[test]
     fn a_node_that_split_off_alone_is_not_believed() {
-        let answers = [
-            answer(0, 0xf0, 0x0f),
-            answer(0, 0x0f, 0xf0),
-            answer(0, 0xff, 0),
-        ];
+        let answers = [answer(0, 0xf0, 0x0f), answer(0, 0x0f, 0xf0), answer(0, 0xff, 0)];
         assert_eq!(holders(&answers, 0), [0, 1]);
         assert_eq!(holders(&answers[2..], 0), [0]);
     }

@@ -67,11 +67,7 @@ impl Cluster {
         let mut topology = Arc::clone(&first);
         let (mut round, mut back_off, mut stuck_since) = (0, FIRST_BACK_OFF, None);
         loop {
-            let route = Route {
-                now: &topology,
-                first: &first,
-                round,
-            };
+            let route = Route { now: &topology, first: &first, round };
             let Some(setback) = self.run_round(&errand, pieces, route).await? else {
                 return Ok(None);
             };
@@ -131,11 +127,7 @@ impl Cluster {
         route: &Route<'_>,
     ) -> Result<Shares<E::Piece>> {
         let (namespace, now) = (errand.namespace(), route.now);
-        let stuck = |pieces, cause| Setback {
-            pieces,
-            cause,
-            progressed: false,
-        };
+        let stuck = |pieces, cause| Setback { pieces, cause, progressed: false };
         if let Some(division) = &now.division {
             let cause = Error::Unavailable(division.clone());
             return Ok((Vec::new(), Some(stuck(pieces, cause))));
@@ -144,9 +136,7 @@ impl Cluster {
             if !now.complete || now.namespaces.is_empty() || route.round > 0 {
                 return Ok((Vec::new(), Some(stuck(pieces, self.unreachable()))));
             }
-            return Err(Error::NotFound(format!(
-                "the cluster has no namespace {namespace:?}"
-            )));
+            return Err(Error::NotFound(format!("the cluster has no namespace {namespace:?}")));
         };
         let mut shares: Vec<Vec<_>> = now.nodes.iter().map(|_| Vec::new()).collect();
         let mut homeless = Vec::new();
@@ -172,10 +162,7 @@ impl Cluster {
                 "some partitions of namespace {namespace} are on no node that answers"
             ))
         };
-        Ok((
-            shares,
-            (!homeless.is_empty()).then(|| stuck(homeless, cause())),
-        ))
+        Ok((shares, (!homeless.is_empty()).then(|| stuck(homeless, cause()))))
     }
 }
 
@@ -194,14 +181,8 @@ impl Route<'_> {
     ///
     /// If none is, the cluster has made an empty partition in its place, and reading that would end short.
     fn survival(&self, namespace: &str) -> impl Fn(u16) -> bool {
-        let members = self
-            .now
-            .namespaces
-            .get(namespace)
-            .map_or(&[][..], |map| &map.members);
-        let members = members
-            .iter()
-            .map(|at| self.now.nodes[usize::from(*at)].name());
+        let members = self.now.namespaces.get(namespace).map_or(&[][..], |map| &map.members);
+        let members = members.iter().map(|at| self.now.nodes[usize::from(*at)].name());
         let is_here = |old: &Arc<Node>| members.clone().any(|name| name == old.name());
         let here: Vec<bool> = self.first.nodes.iter().map(is_here).collect();
         let map = self.first.namespaces.get(namespace);

@@ -42,9 +42,7 @@ fn is_worth_asking(node: &Node, all: &[Arc<Node>]) -> bool {
 
 impl Topology {
     pub(super) fn responsive(&self) -> impl Iterator<Item = &Arc<Node>> {
-        self.nodes
-            .iter()
-            .filter(|node| is_worth_asking(node, &self.nodes))
+        self.nodes.iter().filter(|node| is_worth_asking(node, &self.nodes))
     }
 
     fn describes(&self, peers: &[Arc<aerospike::Node>]) -> bool {
@@ -89,19 +87,15 @@ impl Cluster {
         let previous = self.0.tracker.current.lock().clone();
         let node = |peer: Arc<aerospike::Node>| {
             let mut known = previous.iter().flat_map(|topology| &topology.nodes);
-            known
-                .find(|node| Arc::ptr_eq(&node.peer, &peer))
-                .cloned()
-                .unwrap_or_else(|| {
-                    let gates = self.0.limits.gates(peer.name());
-                    Arc::new(Node::new(peer, gates, Arc::clone(&self.0.dialer)))
-                })
+            known.find(|node| Arc::ptr_eq(&node.peer, &peer)).cloned().unwrap_or_else(|| {
+                let gates = self.0.limits.gates(peer.name());
+                Arc::new(Node::new(peer, gates, Arc::clone(&self.0.dialer)))
+            })
         };
         let nodes: Vec<_> = self.client().nodes().into_iter().map(node).collect();
         let stamps: Vec<_> = nodes.iter().map(|node| stamp(&node.peer)).collect();
-        let known = previous
-            .iter()
-            .flat_map(|topology| topology.nodes.iter().chain(&topology.departed));
+        let known =
+            previous.iter().flat_map(|topology| topology.nodes.iter().chain(&topology.departed));
         let dropped = known.filter(|old| nodes.iter().all(|node| node.name() != old.name()));
         let everyone: Vec<_> = nodes.iter().chain(dropped).collect();
         let asking = everyone.iter().map(|node| async {
@@ -122,9 +116,8 @@ impl Cluster {
         let namespaces = PartitionMap::parse_all(
             numbered.filter_map(|(at, answer)| Some((at, answer.as_ref()?.replicas.as_str()))),
         );
-        let keys: Vec<_> = answered()
-            .map(|(node, answer)| (&**node, answer.key.as_str()))
-            .collect();
+        let keys: Vec<_> =
+            answered().map(|(node, answer)| (&**node, answer.key.as_str())).collect();
         let division =
             division(&keys).filter(|_| namespaces.values().any(|map| !map.is_consistent));
         for (node, key) in keys.iter().filter(|_| division.is_none()) {
@@ -135,10 +128,7 @@ impl Cluster {
             namespaces,
             complete: !nodes.is_empty() && present == nodes.len(),
             division,
-            departed: answered()
-                .skip(present)
-                .map(|(node, _)| Arc::clone(node))
-                .collect(),
+            departed: answered().skip(present).map(|(node, _)| Arc::clone(node)).collect(),
             nodes,
             stamps,
             fetched: Instant::now(),

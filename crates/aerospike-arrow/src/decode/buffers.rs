@@ -152,10 +152,7 @@ pub(super) struct ByteStrings<O> {
 
 impl<O: OffsetSizeTrait> ByteStrings<O> {
     pub(super) fn new() -> Self {
-        Self {
-            offsets: Offsets::new(),
-            bytes: Vec::new(),
-        }
+        Self { offsets: Offsets::new(), bytes: Vec::new() }
     }
 
     #[inline(always)]

@@ -15,10 +15,7 @@ pub(super) struct ListDecoder {
 
 impl ListDecoder {
     pub(super) fn new(items: Decoder) -> Self {
-        Self {
-            offsets: Offsets::new(),
-            items,
-        }
+        Self { offsets: Offsets::new(), items }
     }
 
     pub(super) fn append(
@@ -68,12 +65,7 @@ pub(super) struct MapDecoder {
 
 impl MapDecoder {
     pub(super) fn new(entries: &Field, keys: Decoder, values: Decoder) -> Self {
-        Self {
-            offsets: Offsets::new(),
-            keys,
-            values,
-            entry_type: entries.data_type().clone(),
-        }
+        Self { offsets: Offsets::new(), keys, values, entry_type: entries.data_type().clone() }
     }
 
     /// A key cannot be NULL, so one that does not fit makes the whole map a misfit.
@@ -103,10 +95,7 @@ impl MapDecoder {
 #[cold]
 fn key_text(mut entry: Unpacker<'_>) -> String {
     let mut text = Vec::new();
-    match entry
-        .next()
-        .map(|key| json::write(&mut text, key, &mut entry, 0))
-    {
+    match entry.next().map(|key| json::write(&mut text, key, &mut entry, 0)) {
         Ok(Ok(())) => String::from_utf8_lossy(&text).chars().take(64).collect(),
         _ => "?".to_owned(),
     }

@@ -12,10 +12,7 @@ pub(super) struct DecimalReader {
 
 impl DecimalReader {
     pub(super) fn new(precision: u8, scale: i8) -> Option<Self> {
-        Some(Self {
-            scale: scale.try_into().ok()?,
-            limit: 10_u128.checked_pow(precision.into())?,
-        })
+        Some(Self { scale: scale.try_into().ok()?, limit: 10_u128.checked_pow(precision.into())? })
     }
 
     pub(super) fn read(&self, value: Value<'_>) -> Result<i128, Fault> {

@@ -48,10 +48,7 @@ fn pack_random(rng: &mut StdRng, out: &mut Vec<u8>, depth: u32) {
             0 | 1 => (Value::List(length), length),
             2 | 3 => (Value::Map(length), 2 * length),
             4 => (Value::Nil, 0),
-            5 => (
-                Value::Integer(rng.random::<i64>() >> rng.random_range(0..64)),
-                0,
-            ),
+            5 => (Value::Integer(rng.random::<i64>() >> rng.random_range(0..64)), 0),
             6 => (Value::Float(f64::from_bits(rng.random())), 0),
             7 => (Value::Blob(b"\xff"), 0),
             _ => (Value::String(texts.choose(rng).unwrap().as_bytes()), 0),
@@ -77,27 +74,15 @@ fn random_record(rng: &mut StdRng) -> Vec<u8> {
 }
 
 fn random_read(rng: &mut StdRng) -> Read {
-    let mut columns = vec![
-        Column::new("key", JSON, Source::Key),
-        Column::new("all", JSON, Source::Record),
-    ];
+    let mut columns =
+        vec![Column::new("key", JSON, Source::Key), Column::new("all", JSON, Source::Record)];
     for _ in 0..3 {
         let name = (*BINS.choose(rng).unwrap()).to_owned();
-        let format = *[TimeFormat::EpochDays, TimeFormat::Iso8601]
-            .choose(rng)
-            .unwrap();
-        columns.push(Column::new(
-            "c",
-            random_type(rng, 0),
-            Source::Bin { name, format },
-        ));
+        let format = *[TimeFormat::EpochDays, TimeFormat::Iso8601].choose(rng).unwrap();
+        columns.push(Column::new("c", random_type(rng, 0), Source::Bin { name, format }));
     }
     Read {
-        misfits: if rng.random_ratio(1, 5) {
-            MisfitPolicy::Fail
-        } else {
-            MisfitPolicy::Null
-        },
+        misfits: if rng.random_ratio(1, 5) { MisfitPolicy::Fail } else { MisfitPolicy::Null },
         ..Read::new(SetName::new("test", "fuzz"), columns)
     }
 }
@@ -141,8 +126,5 @@ fn damage_gives_an_error_or_a_valid_batch() {
         }
         decoded += u64::from(decode(&random_read(&mut rng), &frame).is_ok());
     }
-    assert!(
-        (cases / 10..cases * 9 / 10).contains(&decoded),
-        "{decoded} of {cases} decoded"
-    );
+    assert!((cases / 10..cases * 9 / 10).contains(&decoded), "{decoded} of {cases} decoded");
 }

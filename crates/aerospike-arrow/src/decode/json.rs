@@ -159,10 +159,7 @@ fn write_any_string(out: &mut Vec<u8>, text: &[u8]) -> Result<(), Fault> {
     out.reserve(text.len() + 2);
     out.push(b'"');
     // Without an early exit this loop is vectorised.
-    if text
-        .iter()
-        .fold(false, |any, byte| any | needs_escape(*byte))
-    {
+    if text.iter().fold(false, |any, byte| any | needs_escape(*byte)) {
         write_escaped(out, text);
     } else {
         out.extend_from_slice(text);

@@ -61,11 +61,7 @@ impl RecordDecoder {
                 .filter(|at| !reads_a_bin(&read.columns[*at]))
                 .collect(),
             now: unix_seconds(read.now),
-            misfits: Misfits {
-                policy: read.misfits,
-                read_as_null: 0,
-                path: Vec::new(),
-            },
+            misfits: Misfits { policy: read.misfits, read_as_null: 0, path: Vec::new() },
             unknown_policy: read.unknown_bins,
             unknown: BinObserver::default(),
             tally,
@@ -85,12 +81,9 @@ impl RecordDecoder {
         decoder.seek(self.rows);
         let value = match (&self.columns[at].source, record.expiry()) {
             (Source::Key, _) => {
-                return record
-                    .key
-                    .split_first()
-                    .map_or(Ok(()), |(particle, bytes)| {
-                        decoder.append_particle(*particle, bytes, &mut self.misfits)
-                    });
+                return record.key.split_first().map_or(Ok(()), |(particle, bytes)| {
+                    decoder.append_particle(*particle, bytes, &mut self.misfits)
+                });
             }
             (Source::Record, _) => {
                 let Values::Json(values) = &mut decoder.values else {
@@ -154,11 +147,7 @@ impl RecordDecoder {
         bytes: &[u8],
         digest: &Digest,
     ) -> Result<()> {
-        let bin = Bin {
-            name,
-            particle,
-            bytes,
-        };
+        let bin = Bin { name, particle, bytes };
         self.unknown.observe(bin);
         if self.unknown_policy == UnknownBins::Report {
             return Ok(());
@@ -197,8 +186,7 @@ impl RecordDecoder {
     }
 
     fn publish(&mut self) {
-        self.tally
-            .misfits(std::mem::take(&mut self.misfits.read_as_null));
+        self.tally.misfits(std::mem::take(&mut self.misfits.read_as_null));
         self.tally.unknown_bins(self.unknown.take());
     }
 }
@@ -264,9 +252,7 @@ impl Sink for RecordDecoder {
         let arrays = self.decoders.iter_mut();
         Ok(RecordBatch::try_new_with_options(
             Arc::clone(&self.schema),
-            arrays
-                .map(|column| make_array(column.finish(rows)))
-                .collect(),
+            arrays.map(|column| make_array(column.finish(rows))).collect(),
             &RecordBatchOptions::new().with_row_count(Some(rows)),
         )?)
     }
@@ -279,19 +265,14 @@ fn decoder_for(column: &Column) -> Result<Decoder> {
         Source::RawBin { .. } if column.data_type != DataType::Binary => "must be varbinary",
         _ => return Decoder::new(&column.data_type, column.time_format(), 0),
     };
-    Err(Error::InvalidInput(format!(
-        "column {} {problem}",
-        column.name
-    )))
+    Err(Error::InvalidInput(format!("column {} {problem}", column.name)))
 }
 
 /// Gives each bin that a column reads its target, and lists the groups that those refer to.
 fn route_bins(read: &Read) -> (Slots, Vec<Vec<usize>>) {
     let known = read.known_bins.iter().flat_map(|names| names.iter());
     let known = known.filter(|name| is_bin_name(name));
-    let skipped = known
-        .map(|name| BinName::new(name.as_bytes()))
-        .chain([BinName::MARKER]);
+    let skipped = known.map(|name| BinName::new(name.as_bytes())).chain([BinName::MARKER]);
     let mut targets: Vec<_> = skipped.map(|name| (name, Target::SKIP)).collect();
 
     let mut readers = HashMap::<&str, Vec<usize>>::default();

@@ -15,11 +15,7 @@ impl PartialEq for Short {
     /// The derived comparison would call `memcmp`.
     #[inline(always)]
     fn eq(&self, other: &Self) -> bool {
-        let differences = self
-            .words
-            .iter()
-            .zip(other.words)
-            .map(|(ours, theirs)| ours ^ theirs);
+        let differences = self.words.iter().zip(other.words).map(|(ours, theirs)| ours ^ theirs);
         differences.fold((self.len ^ other.len) as u64, |all, bits| all | bits) == 0
     }
 }

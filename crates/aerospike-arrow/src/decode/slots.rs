@@ -27,9 +27,7 @@ impl Slots {
     /// Of two targets for one name, the later holds.
     pub(super) fn new(named: &[(BinName, Target)], others: Target) -> Self {
         let len = (named.len() * SPARSENESS).next_power_of_two().max(256);
-        let mut table = Self {
-            slots: vec![(BinName::NONE, others); len],
-        };
+        let mut table = Self { slots: vec![(BinName::NONE, others); len] };
         for (name, target) in named {
             let at = table.position(*name);
             table.slots[at] = (*name, *target);

@@ -27,9 +27,7 @@ fn put_value(
         JsonValue::Int(value) => Value::Integer(*value),
         // The parser calls any integer of 19 digits big.
         JsonValue::BigInt(value) => Value::Integer(
-            value
-                .try_into()
-                .map_err(|_| "an integer in the JSON does not fit in 64 bits")?,
+            value.try_into().map_err(|_| "an integer in the JSON does not fit in 64 bits")?,
         ),
         JsonValue::Float(value) if value.is_finite() => Value::Float(*value),
         JsonValue::Float(_) => return Err("a number in the JSON is too large for a double".into()),

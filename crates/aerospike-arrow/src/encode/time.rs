@@ -47,10 +47,7 @@ fn put_iso8601(
     zoned: bool,
     level: Level,
 ) -> Result<u8, Refusal> {
-    let (nanos, second) = (
-        i128::from(ticks) * i128::from(tick),
-        i128::from(NANOS_PER_SECOND),
-    );
+    let (nanos, second) = (i128::from(ticks) * i128::from(tick), i128::from(NANOS_PER_SECOND));
     let seconds = i64::try_from(nanos.div_euclid(second)).map_err(|_| OUT_OF_RANGE)?;
     let time = DateTime::from_timestamp(seconds, nanos.rem_euclid(second) as u32)
         .filter(|time| (0..=9999).contains(&time.year()))

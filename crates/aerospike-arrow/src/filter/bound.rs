@@ -20,19 +20,11 @@ enum Test {
 
 impl Bound {
     pub(super) fn of(expression: Expression) -> Self {
-        Self {
-            test: Test::Expression(expression),
-            exact: true,
-            witnesses: None,
-        }
+        Self { test: Test::Expression(expression), exact: true, witnesses: None }
     }
 
     pub(super) fn constant(keep: bool) -> Self {
-        Self {
-            test: Test::Constant(keep),
-            exact: true,
-            witnesses: (!keep).then(Vec::new),
-        }
+        Self { test: Test::Constant(keep), exact: true, witnesses: (!keep).then(Vec::new) }
     }
 
     /// For what the server cannot test.
@@ -106,11 +98,7 @@ impl Bound {
             1 => Test::Expression(terms.remove(0)),
             _ => Test::Expression(operator(terms)),
         };
-        Self {
-            test,
-            exact,
-            witnesses,
-        }
+        Self { test, exact, witnesses }
     }
 
     pub(super) fn into_expression(self) -> Expression {

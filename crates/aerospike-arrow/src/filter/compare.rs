@@ -63,9 +63,7 @@ impl Place<'_> {
                 self.is_other_blob().exact_if(false),
             ]),
             (DataType::Boolean, Literal::Boolean(literal)) => {
-                let passing = [false, true]
-                    .into_iter()
-                    .filter(|bit| op.holds(bit.cmp(literal)));
+                let passing = [false, true].into_iter().filter(|bit| op.holds(bit.cmp(literal)));
                 let as_boolean = passing
                     .map(|bit| CompareOp::Eq.test(self.value(ExpType::Bool), exp::bool_val(bit)));
                 let as_integer = self.integers_passing(op, |bit| bit.cmp(&i64::from(*literal)))?;
@@ -140,17 +138,11 @@ impl Place<'_> {
             _ => sql_order(stored, literal),
         };
         let value = || self.value(ExpType::Float);
-        let ranges = passing(op, -INFINITY_RANK..=INFINITY_RANK, |rank| {
-            order(double_of_rank(rank))
-        });
+        let ranges =
+            passing(op, -INFINITY_RANK..=INFINITY_RANK, |rank| order(double_of_rank(rank)));
         let floats = ranges.map(|(low, high)| {
             let range = double_of_rank(low)..=double_of_rank(high);
-            between(
-                value,
-                exp::float_val,
-                range,
-                f64::NEG_INFINITY..=f64::INFINITY,
-            )
+            between(value, exp::float_val, range, f64::NEG_INFINITY..=f64::INFINITY)
         });
         let nan = op.holds(order(f64::NAN)).then(|| is_nan(&value()));
         let integers = self.integers_passing(op, |stored| order(stored as f64))?;
@@ -159,9 +151,7 @@ impl Place<'_> {
 
     fn integers_passing(&self, op: CompareOp, order: impl Fn(i64) -> Ordering) -> Option<Bound> {
         let ranges = passing(op, self.integers()?, order);
-        Some(Bound::any(
-            ranges.map(|(low, high)| self.integer_between(low, high)),
-        ))
+        Some(Bound::any(ranges.map(|(low, high)| self.integer_between(low, high))))
     }
 
     /// A whole bin's number, whichever way it is stored.
@@ -170,11 +160,7 @@ impl Place<'_> {
         match self.data_type {
             DataType::Float64 if !self.is_nested() => {
                 let is_integer = self.bin_has_type(particle::INTEGER).into_expression();
-                Some(exp::cond(vec![
-                    is_integer,
-                    converted,
-                    self.value(ExpType::Float),
-                ]))
+                Some(exp::cond(vec![is_integer, converted, self.value(ExpType::Float)]))
             }
             data_type => data_type.is_integer().then_some(converted),
         }
@@ -220,8 +206,7 @@ fn double_of_rank(rank: i64) -> f64 {
 
 /// NaN is above every number, and the zeros are equal.
 fn sql_order(left: f64, right: f64) -> Ordering {
-    left.partial_cmp(&right)
-        .unwrap_or_else(|| left.is_nan().cmp(&right.is_nan()))
+    left.partial_cmp(&right).unwrap_or_else(|| left.is_nan().cmp(&right.is_nan()))
 }
 
 fn is_nan(value: &Expression) -> Bound {
@@ -242,8 +227,6 @@ fn compare_doubles(op: CompareOp, left: Expression, right: Expression) -> Bound 
         CompareOp::Ne => &[CompareOp::Lt, CompareOp::Gt],
         _ => std::slice::from_ref(&op),
     };
-    let numbers = numbers
-        .iter()
-        .map(|op| op.test(left.clone(), right.clone()));
+    let numbers = numbers.iter().map(|op| op.test(left.clone(), right.clone()));
     Bound::any(numbers.chain(with_nan))
 }

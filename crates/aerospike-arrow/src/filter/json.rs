@@ -25,8 +25,7 @@ pub(super) fn scalar_equals(bin: &str, path: &[Step], text: &str) -> Option<Boun
         let hops = hops_for(&key)?;
         let extended = |route: &Vec<Hop>| {
             let route = route.clone();
-            hops.iter()
-                .map(move |hop| [&route[..], std::slice::from_ref(hop)].concat())
+            hops.iter().map(move |hop| [&route[..], std::slice::from_ref(hop)].concat())
         };
         routes = routes.iter().flat_map(extended).collect();
         if depth >= MAX_STEPS
@@ -36,15 +35,9 @@ pub(super) fn scalar_equals(bin: &str, path: &[Step], text: &str) -> Option<Boun
             return None;
         }
     }
-    let matches = routes
-        .into_iter()
-        .map(|hops| has_text(&Place::in_json(bin, hops), text));
+    let matches = routes.into_iter().map(|hops| has_text(&Place::in_json(bin, hops), text));
     let is_geojson = Place::in_json(bin, Vec::new()).bin_has_type(particle::GEOJSON);
-    Some(
-        Bound::any(matches.chain([is_geojson]))
-            .exact_if(false)
-            .needing(Some(bin)),
-    )
+    Some(Bound::any(matches.chain([is_geojson])).exact_if(false).needing(Some(bin)))
 }
 
 /// The list positions and map keys that a step with this text selects.
@@ -53,11 +46,7 @@ fn hops_for(key: &str) -> Option<Vec<Hop>> {
     match key.parse::<i64>() {
         Ok(number) => {
             hops.push(Hop::Key(exp::int_val(number)));
-            hops.extend(
-                (0..=i32::MAX.into())
-                    .contains(&number)
-                    .then_some(Hop::Index(number)),
-            );
+            hops.extend((0..=i32::MAX.into()).contains(&number).then_some(Hop::Index(number)));
         }
         // Before version 7.1, a map key could be of any type.
         Err(_) if serde_json::from_str::<serde::de::IgnoredAny>(key).is_ok() => return None,
@@ -69,10 +58,7 @@ fn hops_for(key: &str) -> Option<Vec<Hop>> {
 /// GeoJSON reads as an object, but the server cannot look inside it.
 fn may_enter_geojson(key: &str, text: &str) -> bool {
     match key {
-        "type" => matches!(
-            text,
-            "Point" | "Polygon" | "MultiPolygon" | "AeroCircle" | "Feature"
-        ),
+        "type" => matches!(text, "Point" | "Polygon" | "MultiPolygon" | "AeroCircle" | "Feature"),
         _ => matches!(key, "coordinates" | "geometry" | "properties"),
     }
 }
@@ -87,10 +73,8 @@ fn has_text(place: &Place<'_>, text: &str) -> Bound {
     }
     match text.parse::<f64>() {
         Ok(float) if float.is_nan() => {
-            forms.push(Bound::of(exp::ne(
-                place.value(ExpType::Float),
-                place.value(ExpType::Float),
-            )));
+            forms
+                .push(Bound::of(exp::ne(place.value(ExpType::Float), place.value(ExpType::Float))));
         }
         Ok(float) => forms.push(equals(ExpType::Float, exp::float_val(float))),
         Err(_) => {}

@@ -136,10 +136,9 @@ impl Hop {
 
 fn descend<'a>(outer: &'a DataType, step: &Step) -> Option<(Hop, &'a DataType)> {
     match (outer, step) {
-        (DataType::Struct(fields), Step::Field(name)) => Some((
-            Hop::Key(exp::string_val(name)),
-            fields.find(name)?.1.data_type(),
-        )),
+        (DataType::Struct(fields), Step::Field(name)) => {
+            Some((Hop::Key(exp::string_val(name)), fields.find(name)?.1.data_type()))
+        }
         (DataType::List(item), Step::Index(index)) if i32::try_from(*index).is_ok() => {
             Some((Hop::Index(*index), item.data_type()))
         }

@@ -66,10 +66,9 @@ impl Place<'_> {
         let integer = || match self.integers().map(RangeInclusive::into_inner) {
             Some((low, high)) if self.is_nested() => self.integer_between(low, high),
             None | Some((i64::MIN, i64::MAX)) => self.is_stored_as(particle::INTEGER),
-            Some((low, high)) => Bound::all([
-                self.is_stored_as(particle::INTEGER),
-                self.integer_between(low, high),
-            ]),
+            Some((low, high)) => {
+                Bound::all([self.is_stored_as(particle::INTEGER), self.integer_between(low, high)])
+            }
         };
         let number = || Bound::any([self.is_stored_as(particle::FLOAT), integer()]);
         let fits = match self.data_type {

@@ -57,9 +57,9 @@ impl Translator {
             }
             Predicate::JsonScalarEquals(..) => None,
             // No expression looks into each element of a list, so all that can be asked for is a list.
-            Predicate::AnyFieldEquals(operand, ..) => self
-                .is_null(operand, false)
-                .map(|is_list| is_list.exact_if(false)),
+            Predicate::AnyFieldEquals(operand, ..) => {
+                self.is_null(operand, false).map(|is_list| is_list.exact_if(false))
+            }
         };
         bound.unwrap_or_else(Bound::everything)
     }
@@ -92,11 +92,9 @@ impl Translator {
     fn judge(&self, Comparison { bound, fits }: Comparison, places: &[&Place<'_>]) -> Bound {
         match self.misfits {
             MisfitPolicy::Null => bound.exact_if(fits),
-            MisfitPolicy::Fail => Bound::any(
-                [bound]
-                    .into_iter()
-                    .chain(places.iter().map(|place| place.misfit())),
-            ),
+            MisfitPolicy::Fail => {
+                Bound::any([bound].into_iter().chain(places.iter().map(|place| place.misfit())))
+            }
         }
     }
 
@@ -131,14 +129,10 @@ impl Translator {
         match list.len() {
             0 if !truth => None,
             0..=MAX_IN_LIST => self.test(operand, |place| match truth {
-                true => join(
-                    Bound::any,
-                    values().map(|value| place.compare(CompareOp::Eq, value)),
-                ),
-                false => join(
-                    Bound::all,
-                    values().map(|value| place.compare(CompareOp::Ne, value)),
-                ),
+                true => join(Bound::any, values().map(|value| place.compare(CompareOp::Eq, value))),
+                false => {
+                    join(Bound::all, values().map(|value| place.compare(CompareOp::Ne, value)))
+                }
             }),
             _ if truth => {
                 let integers = values().map(|value| match value {
@@ -191,16 +185,10 @@ impl Translator {
 
     /// A prefix is a range of strings.
     fn starts_with(&self, operand: &Operand, prefix: &str, truth: bool) -> Option<Bound> {
-        let ends = [
-            (CompareOp::Ge, Some(prefix.to_owned())),
-            (CompareOp::Lt, first_after(prefix)),
-        ];
+        let ends = [(CompareOp::Ge, Some(prefix.to_owned())), (CompareOp::Lt, first_after(prefix))];
         self.test(operand, |place| {
             let tests = ends.into_iter().filter_map(|(op, end)| {
-                Some(place.compare(
-                    if truth { op } else { op.negated() },
-                    &Literal::String(end?),
-                ))
+                Some(place.compare(if truth { op } else { op.negated() }, &Literal::String(end?)))
             });
             match truth {
                 true => join(Bound::all, tests),
@@ -226,10 +214,7 @@ impl Translator {
                 // A NULL element would make the answer NULL instead.
                 false => Bound::of(exp::eq(count, exp::int_val(0))).exact_if(false),
             };
-            Some(Comparison {
-                bound: bound.needing(place.bin()),
-                fits: !place.in_map,
-            })
+            Some(Comparison { bound: bound.needing(place.bin()), fits: !place.in_map })
         })
     }
 }

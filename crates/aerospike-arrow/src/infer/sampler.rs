@@ -36,8 +36,7 @@ impl BinObserver {
     /// The bins seen since the last call, but for those whose names no column could have.
     pub(crate) fn take(&mut self) -> BTreeMap<String, Observed> {
         let bins = std::mem::take(self).bins.into_iter();
-        bins.filter_map(|(name, observed)| Some((name.text()?, observed)))
-            .collect()
+        bins.filter_map(|(name, observed)| Some((name.text()?, observed))).collect()
     }
 }
 
@@ -58,11 +57,7 @@ pub(super) struct Sampler {
 
 impl Sampler {
     pub(super) fn new(quota: Arc<AtomicU64>) -> Self {
-        Self {
-            quota,
-            sample: Sample::default(),
-            bins: BinObserver::default(),
-        }
+        Self { quota, sample: Sample::default(), bins: BinObserver::default() }
     }
 }
 
@@ -70,17 +65,11 @@ impl Sink for Sampler {
     type Item = Sample;
 
     fn accept(&mut self, _: &Digest, record: &mut Message<'_>) -> Result<()> {
-        if self
-            .quota
-            .try_update(Relaxed, Relaxed, |left| left.checked_sub(1))
-            .is_err()
-        {
+        if self.quota.try_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_err() {
             return Ok(());
         }
         if let Some((particle, bytes)) = record.key.split_first() {
-            self.sample
-                .key
-                .observe(*particle, bytes, &mut self.bins.budget);
+            self.sample.key.observe(*particle, bytes, &mut self.bins.budget);
         }
         let before = record.bins.remaining();
         while let Some(bin) = record.bins.next()? {

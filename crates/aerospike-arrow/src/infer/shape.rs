@@ -106,8 +106,7 @@ impl Shape {
                     let key = contents.next()?;
                     contents.skip_contents(key)?;
                     let value = contents.next()?;
-                    self.place_for(key, budget)
-                        .observe(value, contents, budget, level + 1)?;
+                    self.place_for(key, budget).observe(value, contents, budget, level + 1)?;
                 }
             }
             _ => {}
@@ -116,11 +115,7 @@ impl Shape {
     }
 
     fn place_for(&mut self, key: Value<'_>, budget: &mut Budget) -> &mut Self {
-        let kind = if key == Value::Nil {
-            ValueKind::Other
-        } else {
-            key.kind()
-        };
+        let kind = if key == Value::Nil { ValueKind::Other } else { key.kind() };
         self.keys.0 |= Kinds::of(&[kind]).0;
         let name = match key {
             Value::String(name) if self.values.is_none() => str::from_utf8(name).ok(),
@@ -153,11 +148,7 @@ impl Shape {
     pub(super) fn merge(&mut self, other: &Self) {
         self.merge_unbounded(other);
         if self.places() > MAX_PLACES {
-            *self = Self {
-                kinds: self.kinds,
-                opaque: true,
-                ..Self::default()
-            };
+            *self = Self { kinds: self.kinds, opaque: true, ..Self::default() };
         }
     }
 
@@ -167,19 +158,13 @@ impl Shape {
         self.opaque |= other.opaque;
         self.maps += other.maps;
         self.entries += other.entries;
-        for (ours, theirs) in [
-            (&mut self.items, &other.items),
-            (&mut self.values, &other.values),
-        ] {
+        for (ours, theirs) in [(&mut self.items, &other.items), (&mut self.values, &other.values)] {
             if let Some(theirs) = theirs {
                 ours.get_or_insert_default().merge_unbounded(theirs);
             }
         }
         for (name, field) in &other.fields {
-            self.fields
-                .entry(name.clone())
-                .or_default()
-                .merge_unbounded(field);
+            self.fields.entry(name.clone()).or_default().merge_unbounded(field);
         }
         if self.values.is_some() || self.fields.len() > MAX_FIELDS {
             self.give_up_fields();
@@ -188,10 +173,7 @@ impl Shape {
 
     fn places(&self) -> usize {
         let boxed = self.items.iter().chain(&self.values).map(Box::as_ref);
-        1 + boxed
-            .chain(self.fields.values())
-            .map(Self::places)
-            .sum::<usize>()
+        1 + boxed.chain(self.fields.values()).map(Self::places).sum::<usize>()
     }
 
     pub(super) fn flat_type(&self) -> DataType {
@@ -200,12 +182,7 @@ impl Shape {
 
     pub(super) fn nested_type(&self) -> DataType {
         if !self.opaque && self.kinds.are_only(&[ValueKind::List]) {
-            DataType::new_list(
-                self.items
-                    .as_ref()
-                    .map_or(JSON, |items| items.nested_type()),
-                true,
-            )
+            DataType::new_list(self.items.as_ref().map_or(JSON, |items| items.nested_type()), true)
         } else if !self.opaque && self.kinds.are_only(&[ValueKind::Map]) {
             self.map_or_row_type()
         } else {
@@ -231,10 +208,7 @@ impl Shape {
         let mut as_map = self.clone();
         as_map.give_up_fields();
         let value = as_map.values.map_or(JSON, |values| values.nested_type());
-        let pair = vec![
-            Field::new("key", key, false),
-            Field::new("value", value, true),
-        ];
+        let pair = vec![Field::new("key", key, false), Field::new("value", value, true)];
         let entries = Field::new("entries", DataType::Struct(Fields::from(pair)), false);
         DataType::Map(Arc::new(entries), false)
     }

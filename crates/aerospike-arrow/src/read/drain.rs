@@ -42,13 +42,8 @@ impl Errand for Drain {
         cursors: Vec<Cursor>,
     ) -> Result<Option<Setback<Cursor>>> {
         let mut job = Job::admit(&node, &self.plan).await?;
-        job.start(&Query {
-            plan: &self.plan,
-            range: None,
-            cursors: &cursors,
-            max_records: None,
-        })
-        .await?;
+        job.start(&Query { plan: &self.plan, range: None, cursors: &cursors, max_records: None })
+            .await?;
         loop {
             job.await_frame().await?;
             self.bytes.fetch_add(job.frame().len() as u64, Relaxed);
@@ -78,16 +73,9 @@ impl Cluster {
             let cursors = share.iter().copied().map(Cursor::new).collect();
             self.run(Arc::clone(&drain), cursors)
         });
-        match futures::future::try_join_all(runs)
-            .await?
-            .into_iter()
-            .flatten()
-            .next()
-        {
+        match futures::future::try_join_all(runs).await?.into_iter().flatten().next() {
             Some(setback) => Err(setback.cause),
-            None => Ok(Drained {
-                bytes: drain.bytes.load(Relaxed),
-            }),
+            None => Ok(Drained { bytes: drain.bytes.load(Relaxed) }),
         }
     }
 }

@@ -74,9 +74,7 @@ impl Job {
         let connection = self.connection.take();
         match result {
             code::OK => {
-                connection
-                    .into_iter()
-                    .for_each(|idle| self.node.release(idle));
+                connection.into_iter().for_each(|idle| self.node.release(idle));
                 Ok(())
             }
             code::FORBIDDEN => Err(Error::Exhausted(format!(
@@ -84,9 +82,7 @@ impl Job {
                 plan.set,
                 self.node.name()
             ))),
-            _ => Err(self
-                .node
-                .refusal(result, format_args!("cannot read {}", plan.set))),
+            _ => Err(self.node.refusal(result, format_args!("cannot read {}", plan.set))),
         }
     }
 

@@ -100,10 +100,7 @@ impl<S: Sink> Errand for Lookup<S> {
             .min(wanted.max(2 * len as u64).min(LARGEST_REQUEST) as usize)
             .max(1);
             let rows = request.digests.iter().zip(&request.answered);
-            queue.extend(
-                rows.filter(|(_, answered)| !**answered)
-                    .map(|(digest, _)| digest),
-            );
+            queue.extend(rows.filter(|(_, answered)| !**answered).map(|(digest, _)| digest));
         }
         self.outlet.flush(&mut sink).await?;
         Ok(cause.filter(|_| !queue.is_empty()).map(|cause| Setback {
@@ -151,12 +148,9 @@ impl<S: Sink> Request<'_, S> {
                 0
             }
         };
-        self.send(&mut connection, plan.filter.as_deref(), flags, &body)
-            .await?;
+        self.send(&mut connection, plan.filter.as_deref(), flags, &body).await?;
         loop {
-            let mut frame = connection
-                .receive(self.node.config().socket_timeout)
-                .await?;
+            let mut frame = connection.receive(self.node.config().socket_timeout).await?;
             self.bytes += frame.len();
             plan.tally.bytes(frame.len());
             while !frame.is_empty() {
@@ -233,9 +227,7 @@ impl<S: Sink> Request<'_, S> {
         self.send(connection, None, 0, &body).await?;
         self.keys = vec![Vec::new(); self.digests.len()];
         loop {
-            let mut frame = connection
-                .receive(self.node.config().socket_timeout)
-                .await?;
+            let mut frame = connection.receive(self.node.config().socket_timeout).await?;
             while !frame.is_empty() {
                 let mut message = Message::parse(frame)?;
                 match message.code {
@@ -243,10 +235,7 @@ impl<S: Sink> Request<'_, S> {
                     result if message.is_last() => return Err(self.refusal(result)),
                     result => self.is_found(result)?,
                 };
-                let key = self
-                    .keys
-                    .get_mut(message.row as usize)
-                    .ok_or(Malformed::Stray)?;
+                let key = self.keys.get_mut(message.row as usize).ok_or(Malformed::Stray)?;
                 while let Some(bin) = message.bins.next()? {
                     if bin.particle != particle::NIL {
                         *key = [&[bin.particle], bin.bytes].concat();
@@ -272,7 +261,6 @@ impl<S: Sink> Request<'_, S> {
 
     fn refusal(&self, result: u8) -> Error {
         let set = &self.lookup.plan.set;
-        self.node
-            .refusal(result, format_args!("cannot look up keys of {set}"))
+        self.node.refusal(result, format_args!("cannot look up keys of {set}"))
     }
 }

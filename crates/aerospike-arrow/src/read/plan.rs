@@ -35,10 +35,7 @@ impl Plan {
             access: read.access.clone(),
             filter: filter.map(|filter| filter.packed().to_vec()),
             projection,
-            wants_key: read
-                .columns
-                .iter()
-                .any(|column| column.source == Source::Key),
+            wants_key: read.columns.iter().any(|column| column.source == Source::Key),
             partitions: read.partitions.start..read.partitions.end.min(PARTITIONS),
             limit: read.limit,
             rate: read.records_per_second.clone(),

@@ -30,10 +30,7 @@ impl Query<'_> {
         let mut body = Body::of_set(&self.plan.set);
         body.field(field::JOB_ID, &job.to_be_bytes());
         if let Some(rate) = &self.plan.rate {
-            body.field(
-                field::RECORDS_PER_SECOND,
-                &rate.records_per_second.to_be_bytes(),
-            );
+            body.field(field::RECORDS_PER_SECOND, &rate.records_per_second.to_be_bytes());
         }
         if let Some(max_records) = self.max_records {
             body.field(field::MAX_RECORDS, &max_records.to_be_bytes());
@@ -103,9 +100,7 @@ pub(super) fn encode_ranges(
 ) -> Result<Vec<Vec<u8>>> {
     let refuse = |why| Error::InvalidInput(format!("the index {} {why}", index.name));
     if !index.is_plain {
-        return Err(refuse(
-            "is on an expression or a path that cannot be queried",
-        ));
+        return Err(refuse("is on an expression or a path that cannot be queried"));
     }
     if index.set.is_some() && index.set != set.set {
         return Err(refuse("belongs to another set"));

@@ -20,20 +20,13 @@ pub struct RateLimit {
 impl RateLimit {
     /// A cap of at least 1.
     pub fn new(records_per_second: u32) -> Self {
-        Self {
-            records_per_second: records_per_second.max(1),
-            turns: Arc::default(),
-        }
+        Self { records_per_second: records_per_second.max(1), turns: Arc::default() }
     }
 
     /// Waits until no other read under this limit is at work on the node.
     pub(super) async fn turn(&self, node: &str) -> Pass {
-        let gate = Arc::clone(
-            self.turns
-                .lock()
-                .entry(node.to_owned())
-                .or_insert_with(|| Gate::new(1)),
-        );
+        let gate =
+            Arc::clone(self.turns.lock().entry(node.to_owned()).or_insert_with(|| Gate::new(1)));
         gate.enter().await
     }
 

@@ -45,10 +45,7 @@ pub(super) struct Cursor {
 
 impl Cursor {
     pub(super) fn new(partition: u16) -> Self {
-        Self {
-            partition,
-            ..Self::default()
-        }
+        Self { partition, ..Self::default() }
     }
 }
 
@@ -71,12 +68,7 @@ impl<S: Sink> Scan<S> {
             may_repeat = ranges.len() > 1 || values.iter().any(is_range);
             cursors.retain(|_| !ranges.is_empty());
         }
-        let scan = Self {
-            plan,
-            outlet,
-            ranges,
-            may_repeat,
-        };
+        let scan = Self { plan, outlet, ranges, may_repeat };
         Ok((Arc::new(scan), cursors))
     }
 
@@ -178,11 +170,7 @@ impl<S: Sink> Visit<'_, S> {
             }
             outlet.await_demand().await?;
             let step = self.queue[0].step;
-            let alike = self
-                .queue
-                .iter()
-                .take(self.slice_len)
-                .take_while(|c| c.step == step);
+            let alike = self.queue.iter().take(self.slice_len).take_while(|c| c.step == step);
             let mut slice: Vec<_> = self.queue.drain(..alike.count()).collect();
             match self.request(&mut slice).await {
                 Ok(()) => {}
@@ -229,10 +217,7 @@ impl<S: Sink> Visit<'_, S> {
             ending => ending,
         };
         // Only a request that claims to be complete can be short for want of its index.
-        let index = self
-            .scan
-            .index()
-            .filter(|_| matches!(ending, Ok(Ending::Complete)));
+        let index = self.scan.index().filter(|_| matches!(ending, Ok(Ending::Complete)));
         let closed = job.close(plan, index).await;
         job.leave(plan, self.received);
         self.progressed |= self.received > 0;
@@ -292,21 +277,14 @@ impl<S: Sink> Visit<'_, S> {
                 match stop? {
                     Stop::FrameEnd => break,
                     Stop::SinkFull => {
-                        if !outlet
-                            .offer(&mut self.sink, &job.passes, job.admitted)
-                            .await?
-                        {
+                        if !outlet.offer(&mut self.sink, &job.passes, job.admitted).await? {
                             return Ok(Ending::Paused);
                         }
                     }
                     Stop::Last(result) => {
                         job.end(result, plan)?;
                         let capped = max_records.is_some_and(|max| self.received >= max);
-                        return Ok(if capped {
-                            Ending::Capped
-                        } else {
-                            Ending::Complete
-                        });
+                        return Ok(if capped { Ending::Capped } else { Ending::Complete });
                     }
                 }
             }

@@ -53,10 +53,7 @@ pub(crate) struct Tally {
 
 impl Tally {
     pub(crate) fn new(cluster: &Cluster, read: &Arc<ReadStats>) -> Self {
-        Self {
-            read: Arc::clone(read),
-            cluster: Arc::clone(cluster.counters()),
-        }
+        Self { read: Arc::clone(read), cluster: Arc::clone(cluster.counters()) }
     }
 
     pub(crate) fn records(&self, count: u64) {

@@ -22,36 +22,18 @@ pub(crate) const NOT_AUTHENTICATED: u8 = 80;
 pub(crate) fn error(code: u8, doing: impl Display) -> Error {
     let (kind, meaning): (fn(String) -> Error, _) = match code {
         PARAMETER => (Error::InvalidInput, "the server rejects a parameter"),
-        8 => (
-            Error::Forbidden,
-            "the namespace or set is full and has stopped writes",
-        ),
+        8 => (Error::Forbidden, "the namespace or set is full and has stopped writes"),
         7 | 11 => (Error::Unavailable, "a partition is unavailable"),
         TIMEOUT | 212 => (Error::Unavailable, "the server timed out"),
         12 => (Error::InvalidInput, "a bin holds a value of another type"),
-        13 => (
-            Error::InvalidInput,
-            "the record is larger than the namespace's max-record-size",
-        ),
-        14 => (
-            Error::Exhausted,
-            "too many requests are waiting for the same record",
-        ),
+        13 => (Error::InvalidInput, "the record is larger than the namespace's max-record-size"),
+        14 => (Error::Exhausted, "too many requests are waiting for the same record"),
         15 | 210 => (Error::Conflict, "the job was aborted on the server"),
-        16 | 25 => (
-            Error::InvalidInput,
-            "this version or edition of the server lacks a feature",
-        ),
+        16 | 25 => (Error::InvalidInput, "this version or edition of the server lacks a feature"),
         18 => (Error::Exhausted, "the storage device is overloaded"),
-        19 => (
-            Error::Conflict,
-            "the record is stored under a different key",
-        ),
+        19 => (Error::Conflict, "the record is stored under a different key"),
         20 => (Error::NotFound, "the namespace does not exist"),
-        21 => (
-            Error::InvalidInput,
-            "a bin name is too long, or the record has too many bins",
-        ),
+        21 => (Error::InvalidInput, "a bin name is too long, or the record has too many bins"),
         FORBIDDEN => (
             Error::Forbidden,
             "the server forbids it: a TTL needs the namespace's nsup-period above 0, \
@@ -61,37 +43,19 @@ pub(crate) fn error(code: u8, doing: impl Display) -> Error {
             Error::Unauthenticated,
             "the Community server has no login; remove the user and password",
         ),
-        60..=66 | 90..=94 => (
-            Error::Unauthenticated,
-            "the user or password is not accepted",
-        ),
+        60..=66 | 90..=94 => (Error::Unauthenticated, "the user or password is not accepted"),
         NOT_AUTHENTICATED => (Error::Unauthenticated, "the cluster needs a login"),
         81 => (Error::Forbidden, "the cluster user's roles do not allow it"),
-        82 => (
-            Error::Forbidden,
-            "the cluster user may not connect from this address",
-        ),
+        82 => (Error::Forbidden, "the cluster user may not connect from this address"),
         83 => (Error::Exhausted, "the cluster user's quota is used up"),
         120 => (Error::Exhausted, "a transaction holds the record"),
-        150 => (
-            Error::Forbidden,
-            "batch requests are disabled (batch-index-threads is 0)",
-        ),
-        151 => (
-            Error::InvalidInput,
-            "the batch exceeds the server's batch-max-requests",
-        ),
+        150 => (Error::Forbidden, "batch requests are disabled (batch-index-threads is 0)"),
+        151 => (Error::InvalidInput, "the batch exceeds the server's batch-max-requests"),
         152 => (Error::Exhausted, "the node's batch queues are full"),
-        200 => (
-            Error::Conflict,
-            "an index of that name or definition exists",
-        ),
+        200 => (Error::Conflict, "an index of that name or definition exists"),
         201 => (Error::NotFound, "the index does not exist"),
         203 => (Error::Conflict, "the index is still being built"),
-        206 => (
-            Error::InvalidInput,
-            "the namespace has as many indexes as it can hold",
-        ),
+        206 => (Error::InvalidInput, "the namespace has as many indexes as it can hold"),
         _ => (Error::Internal, "the server reports a failure"),
     };
     kind(format!("{doing}: {meaning} (Aerospike error {code})"))

@@ -132,11 +132,7 @@ impl Batch {
         let start = frame.len();
         let options = Self::INLINE_IN_MEMORY | Self::ANSWER_EVERY_ROW;
         put_field(&mut frame, field::BATCH, &[0, 0, 0, 0, options]);
-        Self {
-            frame,
-            start,
-            rows: 0,
-        }
+        Self { frame, start, rows: 0 }
     }
 
     /// Adds one read of the same kind for each digest.

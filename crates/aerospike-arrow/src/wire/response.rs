@@ -53,10 +53,7 @@ impl<'a> Message<'a> {
             digest,
             key,
             index_position,
-            bins: Bins {
-                rest,
-                left: word(18) as u16,
-            },
+            bins: Bins { rest, left: word(18) as u16 },
         })
     }
 

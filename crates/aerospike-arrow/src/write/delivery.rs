@@ -59,16 +59,9 @@ impl Writer {
                 State::Sent => Outcome::InDoubt(cause.clone()),
                 State::Rejected(outcome) => Outcome::clone(outcome),
             };
-            written.rejected.push(Rejection {
-                row,
-                digest: delivery.rows.digest(row),
-                outcome,
-            });
+            written.rejected.push(Rejection { row, digest: delivery.rows.digest(row), outcome });
         }
-        self.cluster
-            .counters()
-            .records_written
-            .fetch_add(written.done, Relaxed);
+        self.cluster.counters().records_written.fetch_add(written.done, Relaxed);
         written
     }
 }
@@ -93,25 +86,16 @@ impl Errand for Delivery {
     ) -> Result<Option<Setback<usize>>> {
         // After one setback the node gets no more until the next round, which is how writes back off.
         let setback = Mutex::new(None);
-        let requests: Vec<_> = self
-            .requests(&rows)
-            .map(|rows| self.request(&node, rows, &setback))
-            .collect();
+        let requests: Vec<_> =
+            self.requests(&rows).map(|rows| self.request(&node, rows, &setback)).collect();
         let at_once = node.config().max_writes_per_node.max(1);
-        stream::iter(requests)
-            .buffer_unordered(at_once)
-            .count()
-            .await;
+        stream::iter(requests).buffer_unordered(at_once).count().await;
 
         let states = self.states.lock();
         let mut pieces = rows.clone();
         pieces.retain(|row| matches!(states[*row], State::Unsent));
         let cause = setback.into_inner().filter(|_| !pieces.is_empty());
-        Ok(cause.map(|cause| Setback {
-            progressed: pieces.len() < rows.len(),
-            pieces,
-            cause,
-        }))
+        Ok(cause.map(|cause| Setback { progressed: pieces.len() < rows.len(), pieces, cause }))
     }
 
     fn note_retry(&self) {
@@ -144,10 +128,7 @@ impl Delivery {
                 Ok(Some(refusal)) => (State::Sent, after_refusal(refusal, setback)),
                 Err(error) => {
                     *setback.lock() = Some(error.clone());
-                    (
-                        State::Sent,
-                        State::Rejected(Box::new(Outcome::InDoubt(error))),
-                    )
+                    (State::Sent, State::Rejected(Box::new(Outcome::InDoubt(error))))
                 }
             },
         };
@@ -185,12 +166,8 @@ impl Delivery {
         rows: &[usize],
         setback: &Mutex<Option<Error>>,
     ) -> Result<Option<Error>> {
-        let refusal = |code| {
-            node.refusal(
-                code,
-                format_args!("cannot write to {}", self.writer.write.set),
-            )
-        };
+        let refusal =
+            |code| node.refusal(code, format_args!("cannot write to {}", self.writer.write.set));
         let rejected = |outcome| State::Rejected(Box::new(outcome));
         let mut answered = 0;
         loop {

@@ -56,10 +56,8 @@ impl BinColumn<'_> {
             BinValues::Typed(encoder) => encoder.put_particle(out, row),
             BinValues::Raw(values) if values.is_null(row) => Ok(particle::NIL),
             BinValues::Raw(values) => {
-                let (particle, bytes) = values
-                    .value(row)
-                    .split_first()
-                    .ok_or("a raw value is empty")?;
+                let (particle, bytes) =
+                    values.value(row).split_first().ok_or("a raw value is empty")?;
                 out.extend_from_slice(bytes);
                 Ok(*particle)
             }
@@ -119,11 +117,7 @@ impl<'a> Rows<'a> {
             }
             let encoder = || Encoder::new(array, column.time_format(), 0);
             let mut add_bin = |bin, values| {
-                rows.bins.push(BinColumn {
-                    column: &column.name,
-                    bin,
-                    values,
-                });
+                rows.bins.push(BinColumn { column: &column.name, bin, values });
             };
             match &column.source {
                 Source::Bin { name, .. } => add_bin(name, BinValues::Typed(encoder()?)),
@@ -148,10 +142,7 @@ impl<'a> Rows<'a> {
             scratch.clear();
             let mut bins = self.bins.iter();
             if bins.len() > 0 && bins.all(|bin| bin.put(&mut scratch, row) == Ok(particle::NIL)) {
-                digests.push(
-                    self.address(row, &mut scratch)
-                        .map_err(|why| refusal(row, &why))?,
-                );
+                digests.push(self.address(row, &mut scratch).map_err(|why| refusal(row, &why))?);
             }
         }
         Ok(digests)
@@ -190,9 +181,7 @@ impl<'a> Rows<'a> {
     ) -> Result<(), Refusal> {
         let operation = self.operation(row);
         let digest = self.address(row, key)?;
-        let generation = value_at(self.generations, row)
-            .map(u16::try_from)
-            .transpose();
+        let generation = value_at(self.generations, row).map(u16::try_from).transpose();
         let generation = generation.map_err(|_| "no record has the generation that it expects")?;
         let flags = self.flags(operation) | generation.map_or(0, |_| flag::EXPECT_GENERATION);
         put_row_header(out, &digest, flags, generation.unwrap_or(0), self.ttl(row)?);
@@ -210,9 +199,8 @@ impl<'a> Rows<'a> {
         let (mut ops, mut has_value) = (0_u16, false);
         for bin in &self.bins {
             let start = start_op(out, op::WRITE, bin.bin);
-            let particle = bin
-                .put(out, row)
-                .map_err(|why| format!("in column {}, {why}", bin.column))?;
+            let particle =
+                bin.put(out, row).map_err(|why| format!("in column {}, {why}", bin.column))?;
             if particle == particle::NIL && !removes_nulls {
                 out.truncate(start);
                 continue;
@@ -263,23 +251,14 @@ impl<'a> Rows<'a> {
         if let Some(keys) = self.keys.as_ref().filter(|keys| !keys.is_null(row)) {
             key.push(0);
             key[0] = keys.put_particle(key, row)?;
-            if !matches!(
-                key[0],
-                particle::INTEGER | particle::STRING | particle::BLOB
-            ) {
+            if !matches!(key[0], particle::INTEGER | particle::STRING | particle::BLOB) {
                 return Err("its key is not an integer, a string or a blob".into());
             }
-            return Ok(digest_of_particle(
-                self.writer.write.set.name(),
-                key[0],
-                &key[1..],
-            ));
+            return Ok(digest_of_particle(self.writer.write.set.name(), key[0], &key[1..]));
         }
         let digests = self.digests.filter(|digests| digests.is_valid(row));
         let digest = digests.ok_or("its key is NULL")?.value(row);
-        digest
-            .try_into()
-            .map_err(|_| "its digest does not have 20 bytes".into())
+        digest.try_into().map_err(|_| "its digest does not have 20 bytes".into())
     }
 
     fn ttl(&self, row: usize) -> Result<u32, Refusal> {
@@ -292,17 +271,16 @@ impl<'a> Rows<'a> {
         };
         match seconds {
             1..=MAX_TTL => Ok(seconds as u32),
-            _ => Err(
-                format!("its TTL is {seconds}; use 1 to {MAX_TTL} seconds, or -1 for never").into(),
-            ),
+            _ => {
+                Err(format!("its TTL is {seconds}; use 1 to {MAX_TTL} seconds, or -1 for never")
+                    .into())
+            }
         }
     }
 }
 
 fn value_at(array: Option<&Int64Array>, row: usize) -> Option<i64> {
-    array
-        .filter(|array| array.is_valid(row))
-        .map(|array| array.value(row))
+    array.filter(|array| array.is_valid(row)).map(|array| array.value(row))
 }
 
 fn refusal(row: usize, why: &str) -> Error {

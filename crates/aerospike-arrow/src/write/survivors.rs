@@ -49,18 +49,9 @@ impl Writer {
             access: Access::Digests(digests.into()),
             ..Read::new(self.write.set.clone(), Vec::new())
         };
-        let names = self
-            .write
-            .columns
-            .iter()
-            .filter_map(|column| column.bin_name());
+        let names = self.write.columns.iter().filter_map(|column| column.bin_name());
         let removed: Vec<_> = names.map(|name| BinName::new(name.as_bytes())).collect();
-        let sink = move || {
-            Ok(Survivors {
-                removed: removed.clone(),
-                found: Vec::new(),
-            })
-        };
+        let sink = move || Ok(Survivors { removed: removed.clone(), found: Vec::new() });
         let plan = Plan::new(&self.cluster, &read, Projection::Everything)?;
         let found = self.cluster.stream(plan, sink).try_concat().await?;
         Ok(found.into_iter().collect())

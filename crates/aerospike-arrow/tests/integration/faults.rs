@@ -20,10 +20,7 @@ use crate::support::*;
 pub(crate) type Batches = BoxStream<'static, Result<RecordBatch>>;
 
 fn small_frames() -> Testbed {
-    own_simulator(Config {
-        frame_bytes: 2000,
-        ..Config::default()
-    })
+    own_simulator(Config { frame_bytes: 2000, ..Config::default() })
 }
 
 async fn impatient(bed: &Testbed) -> Cluster {
@@ -65,22 +62,11 @@ async fn passing_faults_are_ridden_out_on_every_access_path() {
     let sim = bed.sim().unwrap();
     bed.load(
         "s",
-        (0..600_i64).map(|n| {
-            Record::new(n)
-                .bin("n", n)
-                .bin("list", Value::list([n % 3, 7]))
-        }),
+        (0..600_i64).map(|n| Record::new(n).bin("n", n).bin("list", Value::list([n % 3, 7]))),
     );
     let cluster = connect(&bed).await;
     let collection = IndexCollection::List;
-    let index = create(
-        &cluster,
-        IndexDefinition {
-            collection,
-            ..definition("s", "list")
-        },
-    )
-    .await;
+    let index = create(&cluster, IndexDefinition { collection, ..definition("s", "list") }).await;
     let accesses = [
         Access::Scan,
         by_keys("s", 0..600),
@@ -100,15 +86,8 @@ async fn passing_faults_are_ridden_out_on_every_access_path() {
         for fault in faults {
             sim.inject(fault.times(rng.random_range(1..4)));
         }
-        let read = Read {
-            access: accesses[run % 3].clone(),
-            ..read_n("s")
-        };
-        assert_eq!(
-            read_integers(&cluster, read.clone()).await,
-            up_to(600),
-            "run {run}"
-        );
+        let read = Read { access: accesses[run % 3].clone(), ..read_n("s") };
+        assert_eq!(read_integers(&cluster, read.clone()).await, up_to(600), "run {run}");
         assert!(read.observer.retries() > 0, "run {run}");
         sim.clear_faults();
     }
@@ -120,40 +99,16 @@ async fn a_lasting_fault_is_an_error_and_never_a_short_result() {
     bed.load("s", numbered(300));
     let (sim, cluster) = (bed.sim().unwrap(), impatient(&bed).await);
     for (fault, access, kind) in [
-        (
-            Fault::UnavailablePartitions(9..10),
-            Access::Scan,
-            ErrorKind::Unavailable,
-        ),
-        (
-            Fault::CutQuery { after_bytes: 5 },
-            Access::Scan,
-            ErrorKind::Unavailable,
-        ),
+        (Fault::UnavailablePartitions(9..10), Access::Scan, ErrorKind::Unavailable),
+        (Fault::CutQuery { after_bytes: 5 }, Access::Scan, ErrorKind::Unavailable),
         (Fault::RejectQuery(22), Access::Scan, ErrorKind::Exhausted),
         (Fault::RejectQuery(15), Access::Scan, ErrorKind::Conflict),
         (Fault::RejectQuery(2), Access::Scan, ErrorKind::Internal),
-        (
-            Fault::RejectRead(11),
-            by_keys("s", 0..9),
-            ErrorKind::Unavailable,
-        ),
-        (
-            Fault::RejectBatch(4),
-            by_keys("s", 0..9),
-            ErrorKind::InvalidInput,
-        ),
+        (Fault::RejectRead(11), by_keys("s", 0..9), ErrorKind::Unavailable),
+        (Fault::RejectBatch(4), by_keys("s", 0..9), ErrorKind::InvalidInput),
     ] {
         sim.inject(fault.clone().always());
-        let error = collect(
-            &cluster,
-            Read {
-                access,
-                ..read_n("s")
-            },
-        )
-        .await
-        .unwrap_err();
+        let error = collect(&cluster, Read { access, ..read_n("s") }).await.unwrap_err();
         assert_eq!(error.kind(), kind, "{fault:?}: {error}");
         sim.clear_faults();
     }
@@ -176,10 +131,7 @@ async fn replicas_stand_in_for_a_node_that_dies_or_hangs() {
         assert_eq!(finish(begun).await.unwrap(), up_to(300));
         assert!(read.observer.retries() > 0);
         let digests = crowded("s", 256, 300).map(|record| record.digest("s"));
-        let lookup = Read {
-            access: Access::Digests(digests.collect()),
-            ..read_n("s")
-        };
+        let lookup = Read { access: Access::Digests(digests.collect()), ..read_n("s") };
         assert_eq!(read_integers(&cluster, lookup).await, up_to(300));
     }
 }
@@ -196,17 +148,9 @@ async fn a_node_that_restarts_empty_and_alone_is_not_read() {
     };
     let cluster = Cluster::connect(config).await.unwrap();
     let digests = (0..100).map(|n| Record::new(n).digest("s")).collect();
-    let reads = [
-        read_n("s"),
-        Read {
-            access: Access::Digests(digests),
-            ..read_n("s")
-        },
-    ];
+    let reads = [read_n("s"), Read { access: Access::Digests(digests), ..read_n("s") }];
     let count = async |read: &Read| {
-        finish((Vec::new(), cluster.read(read.clone())))
-            .await
-            .map(|rows| rows.len())
+        finish((Vec::new(), cluster.read(read.clone()))).await.map(|rows| rows.len())
     };
     for read in &reads {
         assert_eq!(count(read).await.unwrap(), 100);
@@ -221,10 +165,7 @@ async fn a_node_that_restarts_empty_and_alone_is_not_read() {
 
 #[tokio::test]
 async fn losing_the_only_copy_is_an_error() {
-    let bed = own_simulator(Config {
-        replication_factor: 1,
-        ..Config::default()
-    });
+    let bed = own_simulator(Config { replication_factor: 1, ..Config::default() });
     bed.load("s", bulky(600));
     let config = ClusterConfig {
         tend_interval: Duration::from_millis(250),
@@ -234,10 +175,7 @@ async fn losing_the_only_copy_is_an_error() {
     let cluster = Cluster::connect(config).await.unwrap();
     let begun = begin(&cluster, read_bulky("s")).await;
     bed.kill(0);
-    assert_eq!(
-        finish(begun).await.unwrap_err().kind(),
-        ErrorKind::Unavailable
-    );
+    assert_eq!(finish(begun).await.unwrap_err().kind(), ErrorKind::Unavailable);
 }
 
 #[tokio::test]
@@ -256,16 +194,8 @@ async fn a_set_is_not_called_absent_while_a_node_is_silent() {
 
 /// One-node clusters of each kind, for tests that count a node's jobs.
 fn own_beds() -> impl Iterator<Item = Testbed> {
-    let kinds = [false, true]
-        .into_iter()
-        .filter(|real| !real || Testbed::has_server());
-    kinds.map(|real| {
-        Testbed::start(Options {
-            real,
-            ..Options::default()
-        })
-        .unwrap()
-    })
+    let kinds = [false, true].into_iter().filter(|real| !real || Testbed::has_server());
+    kinds.map(|real| Testbed::start(Options { real, ..Options::default() }).unwrap())
 }
 
 #[tokio::test]
@@ -291,53 +221,27 @@ async fn a_silent_scan_is_kept_alive_until_it_is_dropped_and_delays_no_look_up()
             ..ClusterConfig::new(bed.seeds())
         };
         let cluster = Cluster::connect(config).await.unwrap();
-        let slow = Read {
-            records_per_second: Some(RateLimit::new(1)),
-            ..read_n("s")
-        };
+        let slow = Read { records_per_second: Some(RateLimit::new(1)), ..read_n("s") };
         let mut batches = cluster.read(slow.clone());
-        assert!(
-            tokio::time::timeout(Duration::from_secs(1), batches.next())
-                .await
-                .is_err()
-        );
-        assert_eq!(
-            (bed.active_queries(), slow.observer.retries()),
-            (1, 0),
-            "{bed}"
-        );
+        assert!(tokio::time::timeout(Duration::from_secs(1), batches.next()).await.is_err());
+        assert_eq!((bed.active_queries(), slow.observer.retries()), (1, 0), "{bed}");
 
-        let lookup = Read {
-            access: by_keys("s", 0..3),
-            ..read_n("s")
-        };
+        let lookup = Read { access: by_keys("s", 0..3), ..read_n("s") };
         bed.load("s", numbered(3));
         assert_eq!(read_integers(&cluster, lookup).await, up_to(3));
         drop(batches);
-        eventually("the job is aborted", || {
-            bed.info("query-show")[0].contains("abort")
-        })
-        .await;
+        eventually("the job is aborted", || bed.info("query-show")[0].contains("abort")).await;
         eventually("the job ends", || bed.active_queries() == 0).await;
     }
 }
 
 #[tokio::test]
 async fn streams_opened_together_and_read_in_turn_stay_under_the_cap() {
-    let bed = own_simulator(Config {
-        nodes: 1,
-        ..Config::default()
-    });
+    let bed = own_simulator(Config { nodes: 1, ..Config::default() });
     bed.load("s", bulky(800));
-    let config = ClusterConfig {
-        max_scans_per_node: 2,
-        ..ClusterConfig::new(bed.seeds())
-    };
+    let config = ClusterConfig { max_scans_per_node: 2, ..ClusterConfig::new(bed.seeds()) };
     let cluster = Cluster::connect(config).await.unwrap();
-    let parts = (0..8).map(|at| Read {
-        partitions: at * 32..(at + 1) * 32,
-        ..read_bulky("s")
-    });
+    let parts = (0..8).map(|at| Read { partitions: at * 32..(at + 1) * 32, ..read_bulky("s") });
     let mut rows = Vec::new();
     for begun in futures::future::join_all(parts.map(|read| begin(&cluster, read))).await {
         rows.extend(finish(begun).await.unwrap());

@@ -30,15 +30,10 @@ async fn misfits(cluster: &Cluster) -> HashMap<String, BTreeSet<i64>> {
     let mut misfits = HashMap::<_, BTreeSet<_>>::new();
     for column in random::columns() {
         for key in 0..RECORDS {
-            let read = Read {
-                access: by_keys(SET, [key]),
-                ..Read::new(set(SET), vec![column.clone()])
-            };
+            let read =
+                Read { access: by_keys(SET, [key]), ..Read::new(set(SET), vec![column.clone()]) };
             let fails = collect(cluster, read).await.is_err();
-            misfits
-                .entry(column.name.clone())
-                .or_default()
-                .extend(fails.then_some(key));
+            misfits.entry(column.name.clone()).or_default().extend(fails.then_some(key));
         }
     }
     misfits
@@ -47,33 +42,16 @@ async fn misfits(cluster: &Cluster) -> HashMap<String, BTreeSet<i64>> {
 #[tokio::test]
 async fn a_filter_keeps_every_match_and_an_exact_one_keeps_no_more() {
     let setting = |name| std::env::var(name).ok().and_then(|text| text.parse().ok());
-    let (seed, count) = (
-        setting("FILTER_SEED").unwrap_or(4),
-        setting("FILTER_CASES").unwrap_or(300),
-    );
+    let (seed, count) =
+        (setting("FILTER_SEED").unwrap_or(4), setting("FILTER_CASES").unwrap_or(300));
     let mut rng = StdRng::seed_from_u64(seed);
-    let records: Vec<_> = (0..RECORDS)
-        .map(|key| random::record(&mut rng, key))
-        .collect();
+    let records: Vec<_> = (0..RECORDS).map(|key| random::record(&mut rng, key)).collect();
     for (bed, cluster) in beds_with(SET, records).await {
         let now = SystemTime::now();
-        let lenient = Read {
-            misfits: MisfitPolicy::Null,
-            now,
-            ..read_n(SET)
-        };
+        let lenient = Read { misfits: MisfitPolicy::Null, now, ..read_n(SET) };
         let columns = [lenient.columns.clone(), random::columns()].concat();
-        let table = Table::new(
-            collect(
-                &cluster,
-                Read {
-                    columns,
-                    ..lenient.clone()
-                },
-            )
-            .await
-            .unwrap(),
-        );
+        let table =
+            Table::new(collect(&cluster, Read { columns, ..lenient.clone() }).await.unwrap());
         let misfits = misfits(&cluster).await;
         let (mut exact, mut selective) = (0, 0);
         for case in 0..count {
@@ -85,14 +63,8 @@ async fn a_filter_keeps_every_match_and_an_exact_one_keeps_no_more() {
                 continue;
             };
             let context = format!("{bed}, {policy:?}: {predicate:?}");
-            let read = Read {
-                filter: Some(filter.clone()),
-                ..lenient.clone()
-            };
-            let lookup = Read {
-                access: by_keys(SET, 0..RECORDS),
-                ..read.clone()
-            };
+            let read = Read { filter: Some(filter.clone()), ..lenient.clone() };
+            let lookup = Read { access: by_keys(SET, 0..RECORDS), ..read.clone() };
             let kept = collect(&cluster, lookup)
                 .await
                 .unwrap_or_else(|error| panic!("{context}: {error}"));
@@ -108,20 +80,13 @@ async fn a_filter_keeps_every_match_and_an_exact_one_keeps_no_more() {
             };
             let (lost, extra) = (only_in(&matching, &kept), only_in(&kept, &matching));
             assert!(lost.is_empty(), "{context} loses {lost:?}");
-            assert!(
-                !filter.is_exact() || extra.is_empty(),
-                "{context} also keeps {extra:?}"
-            );
+            assert!(!filter.is_exact() || extra.is_empty(), "{context} also keeps {extra:?}");
             exact += u64::from(filter.is_exact());
             selective += u64::from((1..RECORDS as usize).contains(&matching.len()));
 
             if case % 9 == 0 {
                 let columns = vec![Column::bin("sparse", DataType::Int64)];
-                let scan = Read {
-                    access: Access::Scan,
-                    columns,
-                    ..read
-                };
+                let scan = Read { access: Access::Scan, columns, ..read };
                 assert_eq!(
                     collect(&cluster, scan).await.unwrap().num_rows(),
                     kept.len(),
@@ -129,10 +94,7 @@ async fn a_filter_keeps_every_match_and_an_exact_one_keeps_no_more() {
                 );
             }
         }
-        assert!(
-            exact > count / 3 && selective > count / 3,
-            "{exact} exact, {selective} selective"
-        );
+        assert!(exact > count / 3 && selective > count / 3, "{exact} exact, {selective} selective");
     }
 }
 
@@ -150,20 +112,14 @@ fn everyday_predicates_are_exact() {
         compare(bin(DataType::Float64), Literal::Double(f64::NAN)),
         compare(bin(DataType::Date32), Literal::Date(1)),
         compare(field, Literal::Integer(1)),
-        Predicate::In(
-            bin(DataType::Utf8),
-            vec![Literal::String("a".into()), Literal::Null],
-        ),
+        Predicate::In(bin(DataType::Utf8), vec![Literal::String("a".into()), Literal::Null]),
         Predicate::NotDistinct(bin(DataType::Float64), bin(DataType::Int32)),
         Predicate::Not(Box::new(Predicate::IsNull(bin(DataType::Boolean)))),
         Predicate::Contains(bin(array(DataType::Utf8)), Literal::String("a".into())),
     ] {
         for policy in [MisfitPolicy::Fail, MisfitPolicy::Null] {
             let filter = Filter::translate(&predicate, policy);
-            assert!(
-                filter.is_some_and(|filter| filter.is_exact()),
-                "{predicate:?}"
-            );
+            assert!(filter.is_some_and(|filter| filter.is_exact()), "{predicate:?}");
         }
     }
 }
@@ -179,14 +135,7 @@ async fn a_bin_of_the_wrong_type_is_let_through_to_fail_the_read() {
             ..read_n("filter_misfit")
         };
         assert_eq!(read.requested_bins(), Some(vec!["n".to_owned()]));
-        assert!(
-            collect(&cluster, read)
-                .await
-                .unwrap_err()
-                .to_string()
-                .contains("string"),
-            "{bed}"
-        );
+        assert!(collect(&cluster, read).await.unwrap_err().to_string().contains("string"), "{bed}");
     }
 }
 
@@ -198,11 +147,8 @@ async fn the_last_update_time_selects_recent_writes() {
         let between = SystemTime::UNIX_EPOCH.elapsed().unwrap().as_millis() as i64;
         pause().await;
         bed.load("filter_recent", numbered(3));
-        let column = Column::new(
-            "at",
-            DataType::Timestamp(TimeUnit::Millisecond, None),
-            Source::LastUpdate,
-        );
+        let column =
+            Column::new("at", DataType::Timestamp(TimeUnit::Millisecond, None), Source::LastUpdate);
         let since = Operand::Literal(Literal::Timestamp(between, TimeUnit::Millisecond));
         let filter = Filter::translate(
             &Predicate::Compare(whole(column), CompareOp::Gt, since),
@@ -210,14 +156,7 @@ async fn the_last_update_time_selects_recent_writes() {
         );
         assert!(filter.as_ref().unwrap().is_exact());
         assert_eq!(
-            read_integers(
-                &cluster,
-                Read {
-                    filter,
-                    ..read_n("filter_recent")
-                }
-            )
-            .await,
+            read_integers(&cluster, Read { filter, ..read_n("filter_recent") }).await,
             up_to(3),
             "{bed}"
         );
@@ -250,10 +189,7 @@ async fn the_largest_filter_that_is_made_is_one_that_the_server_takes() {
             let sizes = std::iter::successors(Some(8000), |terms| Some(terms * 7 / 8));
             assert_eq!(filter_of(8000), None);
             let filter = sizes.take(30).find_map(filter_of);
-            let read = Read {
-                filter,
-                ..read_n("filter_large")
-            };
+            let read = Read { filter, ..read_n("filter_large") };
             assert!(read_integers(&cluster, read).await.is_empty(), "{bed}");
         }
     }

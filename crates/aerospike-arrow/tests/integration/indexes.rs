@@ -24,18 +24,12 @@ pub(crate) fn definition(set: &str, bin: &str) -> IndexDefinition {
 pub(crate) async fn create(cluster: &Cluster, index: IndexDefinition) -> IndexInfo {
     cluster.create_index(NAMESPACE, &index).await.unwrap();
     let listed = cluster.indexes(NAMESPACE).await.unwrap();
-    listed
-        .into_iter()
-        .find(|listed| listed.name == index.name)
-        .unwrap()
+    listed.into_iter().find(|listed| listed.name == index.name).unwrap()
 }
 
 pub(crate) fn query(index: &IndexInfo, values: impl Into<Vec<IndexValue>>) -> Read {
     Read {
-        access: Access::Index {
-            index: index.clone(),
-            values: values.into(),
-        },
+        access: Access::Index { index: index.clone(), values: values.into() },
         ..read_n(index.set.as_ref().unwrap())
     }
 }
@@ -43,21 +37,13 @@ pub(crate) fn query(index: &IndexInfo, values: impl Into<Vec<IndexValue>>) -> Re
 #[tokio::test]
 async fn a_record_comes_once_however_many_entries_match() {
     use IndexValue::Range;
-    let records = (0..40_i64).map(|n| {
-        Record::new(n)
-            .bin("n", n)
-            .bin("list", Value::list(n..n + 250))
-    });
+    let records =
+        (0..40_i64).map(|n| Record::new(n).bin("n", n).bin("list", Value::list(n..n + 250)));
     for (bed, cluster) in beds_with("index_list", records).await {
         let collection = IndexCollection::List;
-        let index = create(
-            &cluster,
-            IndexDefinition {
-                collection,
-                ..definition("index_list", "list")
-            },
-        )
-        .await;
+        let index =
+            create(&cluster, IndexDefinition { collection, ..definition("index_list", "list") })
+                .await;
         assert_eq!((index.ready, index.entries), (true, 40 * 250), "{bed}");
         for (values, count) in [
             (vec![Range(0, 1000)], 40),
@@ -65,16 +51,9 @@ async fn a_record_comes_once_however_many_entries_match() {
             (vec![Range(5, 4)], 0),
             (vec![], 0),
         ] {
-            assert_eq!(
-                read_integers(&cluster, query(&index, values)).await,
-                up_to(count),
-                "{bed}"
-            );
+            assert_eq!(read_integers(&cluster, query(&index, values)).await, up_to(count), "{bed}");
         }
-        let limited = Read {
-            limit: Some(39),
-            ..query(&index, [Range(0, 1000)])
-        };
+        let limited = Read { limit: Some(39), ..query(&index, [Range(0, 1000)]) };
         let mut rows = read_integers(&cluster, limited).await;
         rows.dedup();
         assert_eq!(rows.len(), 39, "{bed}");
@@ -97,48 +76,23 @@ async fn an_index_on_a_path_is_listed_and_read() {
         let listed = create(&cluster, index.clone()).await;
         assert_eq!(
             listed.path,
-            [
-                Step::MapKey(Literal::String("tags".into())),
-                Step::Index(-1)
-            ],
+            [Step::MapKey(Literal::String("tags".into())), Step::Index(-1)],
             "{bed}"
         );
         let read = query(&listed, [IndexValue::String("t0".into())]);
-        assert_eq!(
-            read_lines(&cluster, read.clone()).await,
-            ["10", "NULL"],
-            "{bed}"
-        );
+        assert_eq!(read_lines(&cluster, read.clone()).await, ["10", "NULL"], "{bed}");
 
-        let other_set = Read {
-            set: set("index_other"),
-            ..read.clone()
-        };
+        let other_set = Read { set: set("index_other"), ..read.clone() };
         let too_long = query(&listed, [IndexValue::String("x".repeat(2048))]);
-        for wrong in [
-            other_set,
-            too_long,
-            query(&listed, [IndexValue::Range(1, 1)]),
-        ] {
-            assert_eq!(
-                collect(&cluster, wrong).await.unwrap_err().kind(),
-                ErrorKind::InvalidInput
-            );
+        for wrong in [other_set, too_long, query(&listed, [IndexValue::Range(1, 1)])] {
+            assert_eq!(collect(&cluster, wrong).await.unwrap_err().kind(), ErrorKind::InvalidInput);
         }
         assert_eq!(
-            cluster
-                .create_index(NAMESPACE, &index)
-                .await
-                .unwrap_err()
-                .kind(),
+            cluster.create_index(NAMESPACE, &index).await.unwrap_err().kind(),
             ErrorKind::Conflict
         );
         cluster.drop_index(NAMESPACE, &index.name).await.unwrap();
-        assert_eq!(
-            collect(&cluster, read).await.unwrap_err().kind(),
-            ErrorKind::NotFound,
-            "{bed}"
-        );
+        assert_eq!(collect(&cluster, read).await.unwrap_err().kind(), ErrorKind::NotFound, "{bed}");
     }
 }
 
@@ -173,21 +127,10 @@ async fn truncation_empties_one_set_and_no_more() {
         }
         for _ in 0..2 {
             cluster.truncate_set(NAMESPACE, "truncated").await.unwrap();
-            assert_eq!(
-                read_integers(&cluster, read_n("truncated")).await,
-                up_to(0),
-                "{bed}"
-            );
+            assert_eq!(read_integers(&cluster, read_n("truncated")).await, up_to(0), "{bed}");
             bed.load("truncated", numbered(3));
-            assert_eq!(
-                read_integers(&cluster, read_n("truncated")).await,
-                up_to(3),
-                "{bed}"
-            );
+            assert_eq!(read_integers(&cluster, read_n("truncated")).await, up_to(3), "{bed}");
         }
-        assert_eq!(
-            read_integers(&cluster, read_n("truncated_not")).await,
-            up_to(5)
-        );
+        assert_eq!(read_integers(&cluster, read_n("truncated_not")).await, up_to(5));
     }
 }

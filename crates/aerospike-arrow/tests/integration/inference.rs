@@ -49,23 +49,16 @@ async fn inferred_types_read_everything_that_was_sampled() {
             "{bed}"
         );
         let bins = sample.bins.iter();
-        let found: Vec<_> = bins
-            .map(|(name, bin)| (name.as_str(), bin.flat_type(), bin.nested_type()))
-            .collect();
+        let found: Vec<_> =
+            bins.map(|(name, bin)| (name.as_str(), bin.flat_type(), bin.nested_type())).collect();
         assert_eq!(found, expected, "{bed}");
         let whole = &sample.bins["whole"];
         assert_eq!(
-            (
-                whole.distinct(),
-                whole.integer_range(),
-                sample.bins["rare"].present
-            ),
+            (whole.distinct(), whole.integer_range(), sample.bins["rare"].present),
             (10, Some((0, 9)), 1)
         );
 
-        let columns = found
-            .into_iter()
-            .map(|(name, _, nested)| Column::bin(name, nested));
+        let columns = found.into_iter().map(|(name, _, nested)| Column::bin(name, nested));
         let read = Read::new(set("infer_types"), columns.collect());
         assert_eq!(collect(&cluster, read).await.unwrap().num_rows(), 200);
     }
@@ -74,22 +67,14 @@ async fn inferred_types_read_everything_that_was_sampled() {
 #[tokio::test]
 async fn a_misfit_widens_the_type_until_it_fits() {
     let values = [Value::from(1), 0.5.into(), i64::MAX.into()];
-    let records = (0_i64..)
-        .zip(values)
-        .map(|(key, value)| Record::new(key).bin("v", value));
+    let records = (0_i64..).zip(values).map(|(key, value)| Record::new(key).bin("v", value));
     for (_, cluster) in beds_with("infer_widen", records).await {
-        let first = Read {
-            access: by_keys("infer_widen", [0]),
-            ..read_n("infer_widen")
-        };
+        let first = Read { access: by_keys("infer_widen", [0]), ..read_n("infer_widen") };
         let mut observed = cluster.analyze_read(&first).await.unwrap().bins["v"].clone();
         let mut tried = Vec::new();
         for _ in 0..3 {
             tried.push(observed.flat_type());
-            let read = Read::new(
-                set("infer_widen"),
-                vec![Column::bin("v", observed.flat_type())],
-            );
+            let read = Read::new(set("infer_widen"), vec![Column::bin("v", observed.flat_type())]);
             if let Err(Error::Misfit(misfit)) = collect(&cluster, read).await {
                 observed.observe_kind(misfit.found);
             }
@@ -105,22 +90,15 @@ async fn a_sample_is_bounded_and_a_search_finds_what_it_missed() {
         let name = set("infer_large");
         let sample = cluster.sample(&name, 100).await.unwrap();
         assert_eq!((sample.records, sample.complete), (100, false), "{bed}");
-        let rows: Vec<RecordBatch> = cluster
-            .sample_rows(read_n("infer_large"), 100)
-            .try_collect()
-            .await
-            .unwrap();
+        let rows: Vec<RecordBatch> =
+            cluster.sample_rows(read_n("infer_large"), 100).try_collect().await.unwrap();
         assert_eq!(rows.iter().map(RecordBatch::num_rows).sum::<usize>(), 100);
         let whole = cluster.analyze(&name).await.unwrap();
-        assert_eq!(
-            (whole.records, whole.complete, whole.bins.len()),
-            (4001, true, 3)
-        );
+        assert_eq!((whole.records, whole.complete, whole.bins.len()), (4001, true, 3));
 
         let find = async |spelling: &str, seconds| {
-            let search = cluster
-                .find_bin(&name, &[spelling.to_owned()], Duration::from_secs(seconds))
-                .await;
+            let search =
+                cluster.find_bin(&name, &[spelling.to_owned()], Duration::from_secs(seconds)).await;
             match search.unwrap() {
                 BinSearch::Found(name, observed) => format!("{name} {}", observed.flat_type()),
                 other => format!("{other:?}"),
@@ -133,10 +111,7 @@ async fn a_sample_is_bounded_and_a_search_finds_what_it_missed() {
 
         let sets = cluster.sets(NAMESPACE).await.unwrap();
         let info = sets.iter().find(|set| set.name == "infer_large").unwrap();
-        assert!(
-            info.records == 4001 && info.bytes > 4001 && info.has_set_index,
-            "{bed}: {info:?}"
-        );
+        assert!(info.records == 4001 && info.bytes > 4001 && info.has_set_index, "{bed}: {info:?}");
         let empty = cluster.sample(&set("infer_absent"), 100).await.unwrap();
         assert_eq!((empty.records, empty.complete), (0, true));
     }
@@ -146,20 +121,10 @@ async fn a_sample_is_bounded_and_a_search_finds_what_it_missed() {
 async fn namespaces_report_their_settings() {
     for (bed, cluster) in beds_with("infer_namespaces", numbered(1)).await {
         let namespaces = cluster.namespaces().await.unwrap();
-        let names: Vec<_> = namespaces
-            .iter()
-            .map(|namespace| namespace.name.as_str())
-            .collect();
+        let names: Vec<_> = namespaces.iter().map(|namespace| namespace.name.as_str()).collect();
         assert_eq!(names, ["other", "test"], "{bed}");
         let test = &namespaces[1];
-        assert!(
-            test.objects > 0 && test.in_memory && test.ttl_allowed,
-            "{bed}: {test:?}"
-        );
-        assert_eq!(
-            (test.default_ttl, test.max_record_size),
-            (0, 1 << 20),
-            "{bed}"
-        );
+        assert!(test.objects > 0 && test.in_memory && test.ttl_allowed, "{bed}: {test:?}");
+        assert_eq!((test.default_ttl, test.max_record_size), (0, 1 << 20), "{bed}");
     }
 }

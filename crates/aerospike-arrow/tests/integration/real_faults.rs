@@ -26,17 +26,8 @@ async fn write(cluster: &Cluster, first: i64) -> Result<Vec<i64>> {
     let batch = RecordBatch::try_from_iter([("key", column.clone()), ("n", column)])?;
     let columns = vec![key_column(), Column::bin("n", DataType::Int64)];
     let writer = cluster.writer(Write::new(set("written"), columns)).await?;
-    for rejection in writer
-        .write(&batch, Operation::Create)
-        .await?
-        .rejected
-        .iter()
-        .rev()
-    {
-        assert!(
-            !matches!(rejection.outcome, Outcome::Exists),
-            "a write was repeated"
-        );
+    for rejection in writer.write(&batch, Operation::Create).await?.rejected.iter().rev() {
+        assert!(!matches!(rejection.outcome, Outcome::Exists), "a write was repeated");
         keys.remove(rejection.row);
     }
     Ok(keys)
@@ -47,16 +38,9 @@ async fn write(cluster: &Cluster, first: i64) -> Result<Vec<i64>> {
 async fn a_real_node_can_fail_at_any_moment() {
     let setting = |name| std::env::var(name).ok().and_then(|text| text.parse().ok());
     let mut rng = StdRng::seed_from_u64(setting("FAULT_SEED").unwrap_or(6));
-    let options = Options {
-        real: true,
-        nodes: 3,
-        ..Options::default()
-    };
+    let options = Options { real: true, nodes: 3, ..Options::default() };
     let bed = Testbed::start(options).unwrap();
-    bed.load(
-        "s",
-        numbered(RECORDS).map(|record| record.bin("blob", vec![1_u8; 2000])),
-    );
+    bed.load("s", numbered(RECORDS).map(|record| record.bin("blob", vec![1_u8; 2000])));
     let cluster = connect(&bed).await;
     let index = create(&cluster, definition("s", "n")).await;
     let accesses = [
@@ -67,10 +51,7 @@ async fn a_real_node_can_fail_at_any_moment() {
     let (mut acknowledged, mut reads, mut failures) = (Vec::new(), 0, Vec::new());
     let mut read_all = async |fault: &(dyn Fn() + Sync)| {
         let begun = accesses.iter().map(|access| {
-            let mut read = Read {
-                access: access.clone(),
-                ..read_n("s")
-            };
+            let mut read = Read { access: access.clone(), ..read_n("s") };
             read.columns.push(Column::bin("blob", DataType::Binary));
             begin(&cluster, read)
         });
@@ -105,11 +86,7 @@ async fn a_real_node_can_fail_at_any_moment() {
         tokio::task::block_in_place(|| bed.wait_until_stable());
     }
     let stored = read_integers(&cluster, read_n("written")).await;
-    assert!(
-        acknowledged
-            .iter()
-            .all(|key| stored.binary_search(key).is_ok())
-    );
+    assert!(acknowledged.iter().all(|key| stored.binary_search(key).is_ok()));
     let retries = cluster.metrics().retries;
     println!(
         "{reads} reads, {retries} retries, {} writes, failures: {failures:?}",

@@ -15,10 +15,7 @@ fn loaded(config: Config) -> Testbed {
 }
 
 fn with_users(users: impl IntoIterator<Item = User>) -> Config {
-    Config {
-        security: Some(Security::new(users)),
-        ..Config::default()
-    }
+    Config { security: Some(Security::new(users)), ..Config::default() }
 }
 
 fn internal(user: &str, password: &str) -> Option<Login> {
@@ -28,10 +25,7 @@ fn internal(user: &str, password: &str) -> Option<Login> {
 
 async fn assert_reads(cluster: &Cluster) {
     assert_eq!(read_integers(cluster, read_n("s")).await, up_to(50));
-    let lookup = Read {
-        access: by_keys("s", 0..9),
-        ..read_n("s")
-    };
+    let lookup = Read { access: by_keys("s", 0..9), ..read_n("s") };
     assert_eq!(read_integers(cluster, lookup).await, up_to(9));
 }
 
@@ -62,28 +56,16 @@ async fn a_login_outlives_its_session_and_its_node() {
 #[tokio::test]
 async fn a_wrong_or_missing_login_is_named_as_the_cause() {
     let bed = loaded(with_users([User::internal("ada", "secret")]));
-    for (login, cause) in [
-        (internal("ada", "guess"), "password"),
-        (None, "needs a login"),
-    ] {
-        let (kind, message) = refusal(ClusterConfig {
-            login,
-            ..ClusterConfig::new(bed.seeds())
-        })
-        .await;
+    for (login, cause) in [(internal("ada", "guess"), "password"), (None, "needs a login")] {
+        let (kind, message) =
+            refusal(ClusterConfig { login, ..ClusterConfig::new(bed.seeds()) }).await;
         assert_eq!(kind, ErrorKind::Unauthenticated, "{message}");
-        assert!(
-            message.contains(cause) && !message.contains("guess"),
-            "{message}"
-        );
+        assert!(message.contains(cause) && !message.contains("guess"), "{message}");
     }
     if let Some(community) = Testbed::real() {
         let login = internal("ada", "secret");
-        let (_, message) = refusal(ClusterConfig {
-            login,
-            ..ClusterConfig::new(community.seeds())
-        })
-        .await;
+        let (_, message) =
+            refusal(ClusterConfig { login, ..ClusterConfig::new(community.seeds()) }).await;
         assert!(message.contains("Community"), "{message}");
     }
 }
@@ -93,30 +75,14 @@ async fn another_user_has_only_their_own_rights() {
     let limited = User::internal("bob", "pass").only(NAMESPACE, Some("other"));
     let bed = loaded(with_users([User::internal("ada", "secret"), limited]));
     let login = internal("ada", "secret");
-    let ada = Cluster::connect(ClusterConfig {
-        login,
-        ..ClusterConfig::new(bed.seeds())
-    })
-    .await
-    .unwrap();
+    let ada =
+        Cluster::connect(ClusterConfig { login, ..ClusterConfig::new(bed.seeds()) }).await.unwrap();
     assert_reads(&ada).await;
     let bob = ada.login_as("bob", "pass").await.unwrap();
-    for read in [
-        read_n("s"),
-        Read {
-            access: by_keys("s", [1]),
-            ..read_n("s")
-        },
-    ] {
-        assert_eq!(
-            collect(&bob, read).await.unwrap_err().kind(),
-            ErrorKind::Forbidden
-        );
+    for read in [read_n("s"), Read { access: by_keys("s", [1]), ..read_n("s") }] {
+        assert_eq!(collect(&bob, read).await.unwrap_err().kind(), ErrorKind::Forbidden);
     }
-    assert_eq!(
-        ada.login_as("bob", "guess").await.unwrap_err().kind(),
-        ErrorKind::Unauthenticated
-    );
+    assert_eq!(ada.login_as("bob", "guess").await.unwrap_err().kind(), ErrorKind::Unauthenticated);
 }
 
 #[tokio::test]
@@ -130,10 +96,7 @@ async fn each_kind_of_login_works_over_tls() {
     ];
     let mut tls = files.simulator_tls(true);
     tls.tls_only = false;
-    let bed = loaded(Config {
-        tls: Some(tls),
-        ..with_users(users)
-    });
+    let bed = loaded(Config { tls: Some(tls), ..with_users(users) });
     let config = |login, for_login_only| ClusterConfig {
         login,
         tls: Some(ClusterTls {
@@ -144,10 +107,7 @@ async fn each_kind_of_login_works_over_tls() {
         }),
         ..ClusterConfig::new(bed.sim().unwrap().tls_seeds().unwrap())
     };
-    let external = Some(Login::External {
-        user: "eve".into(),
-        password: "ldap".into(),
-    });
+    let external = Some(Login::External { user: "eve".into(), password: "ldap".into() });
     for config in [
         config(internal("ada", "secret"), false),
         config(external.clone(), false),
@@ -157,16 +117,10 @@ async fn each_kind_of_login_works_over_tls() {
         assert_reads(&Cluster::connect(config).await.unwrap()).await;
     }
 
-    let in_the_clear = ClusterConfig {
-        login: external,
-        ..ClusterConfig::new(bed.seeds())
-    };
+    let in_the_clear = ClusterConfig { login: external, ..ClusterConfig::new(bed.seeds()) };
     assert!(refusal(in_the_clear).await.1.contains("needs TLS"));
     let stranger = Certificates::generate();
-    for (ca_file, cause) in [
-        (&stranger.ca, "certificate"),
-        (&files.client_key, "holds none"),
-    ] {
+    for (ca_file, cause) in [(&stranger.ca, "certificate"), (&files.client_key, "holds none")] {
         let mut config = config(Some(Login::Pki), false);
         config.tls.as_mut().unwrap().ca_file = Some(ca_file.clone());
         let (_, message) = refusal(config).await;

@@ -16,9 +16,7 @@ use arrow::util::display::{ArrayFormatter, FormatOptions};
 use futures::TryStreamExt;
 
 pub(crate) async fn connect(bed: &Testbed) -> Cluster {
-    Cluster::connect(ClusterConfig::new(bed.seeds()))
-        .await
-        .unwrap()
+    Cluster::connect(ClusterConfig::new(bed.seeds())).await.unwrap()
 }
 
 /// Each shared testbed, with the records loaded into `set`.
@@ -53,9 +51,7 @@ pub(crate) fn numbered(count: i64) -> impl Iterator<Item = Record> {
 /// Like [`numbered`], with keys chosen to fall in the first few partitions, which one request covers.
 pub(crate) fn crowded(set: &str, partitions: u16, count: i64) -> impl Iterator<Item = Record> {
     let keys = (0..).filter(move |key| partition_of(&digest_of(set, *key)) < partitions);
-    (0..count)
-        .zip(keys)
-        .map(|(n, key)| Record::new(key).bin("n", n))
+    (0..count).zip(keys).map(|(n, key)| Record::new(key).bin("n", n))
 }
 
 /// A scan of the bin `n`.
@@ -105,15 +101,10 @@ pub(crate) fn up_to(count: i64) -> Vec<i64> {
 pub(crate) fn lines(batch: &RecordBatch) -> Vec<String> {
     let options = FormatOptions::new().with_null("NULL");
     let columns = batch.columns().iter();
-    let columns: Vec<_> = columns
-        .map(|column| ArrayFormatter::try_new(column, &options).unwrap())
-        .collect();
+    let columns: Vec<_> =
+        columns.map(|column| ArrayFormatter::try_new(column, &options).unwrap()).collect();
     let line = |row| {
-        columns
-            .iter()
-            .map(|column| column.value(row).to_string())
-            .collect::<Vec<_>>()
-            .join("|")
+        columns.iter().map(|column| column.value(row).to_string()).collect::<Vec<_>>().join("|")
     };
     let mut lines: Vec<_> = (0..batch.num_rows()).map(line).collect();
     lines.sort();
@@ -129,10 +120,7 @@ pub(crate) fn array(item: DataType) -> DataType {
 }
 
 pub(crate) fn map(key: DataType, value: DataType) -> DataType {
-    let pair = vec![
-        Field::new("key", key, false),
-        Field::new("value", value, true),
-    ];
+    let pair = vec![Field::new("key", key, false), Field::new("value", value, true)];
     DataType::Map(Arc::new(Field::new_struct("entries", pair, false)), false)
 }
 
@@ -145,10 +133,7 @@ pub(crate) fn row<const N: usize>(fields: [(&str, DataType); N]) -> DataType {
 pub(crate) async fn eventually(what: &str, holds: impl Fn() -> bool) {
     let start = Instant::now();
     while !holds() {
-        assert!(
-            start.elapsed() < Duration::from_secs(20),
-            "still waiting until {what}"
-        );
+        assert!(start.elapsed() < Duration::from_secs(20), "still waiting until {what}");
         tokio::time::sleep(Duration::from_millis(5)).await;
     }
 }

@@ -19,13 +19,7 @@ struct Case {
 }
 
 fn case(data_type: DataType, stored: impl Into<Value>, reads_as: &'static str) -> Case {
-    Case {
-        data_type,
-        format: TimeFormat::default(),
-        stored: stored.into(),
-        reads_as,
-        misfit: None,
-    }
+    Case { data_type, format: TimeFormat::default(), stored: stored.into(), reads_as, misfit: None }
 }
 
 fn misfit(data_type: DataType, stored: impl Into<Value>, message: &'static str) -> Case {
@@ -49,10 +43,7 @@ async fn check(name: &str, cases: Vec<Case>) {
         .map(|(key, case): (i64, _)| Record::new(key).bin("v", case.stored.clone()));
     for (bed, cluster) in beds_with(name, records).await {
         for (key, case) in (0..).zip(&cases) {
-            let source = Source::Bin {
-                name: "v".into(),
-                format: case.format,
-            };
+            let source = Source::Bin { name: "v".into(), format: case.format };
             let read = |misfits| Read {
                 access: by_keys(name, [key]),
                 misfits,
@@ -63,29 +54,15 @@ async fn check(name: &str, cases: Vec<Case>) {
             };
             let context = format!("{bed}: {:?} as {}", case.stored, case.data_type);
             let lenient = read(MisfitPolicy::Null);
-            assert_eq!(
-                read_lines(&cluster, lenient.clone()).await,
-                [case.reads_as],
-                "{context}"
-            );
-            assert_eq!(
-                lenient.observer.misfits() > 0,
-                case.misfit.is_some(),
-                "{context}"
-            );
-            match (
-                collect(&cluster, read(MisfitPolicy::Fail)).await,
-                case.misfit,
-            ) {
+            assert_eq!(read_lines(&cluster, lenient.clone()).await, [case.reads_as], "{context}");
+            assert_eq!(lenient.observer.misfits() > 0, case.misfit.is_some(), "{context}");
+            match (collect(&cluster, read(MisfitPolicy::Fail)).await, case.misfit) {
                 (Ok(batch), None) => assert_eq!(lines(&batch), [case.reads_as], "{context}"),
                 (Err(error), Some(part)) => {
                     let message = error.to_string();
                     assert_eq!(error.kind(), ErrorKind::Misfit, "{context}");
                     assert!(message.contains(part), "{context}: {message}");
-                    assert!(
-                        message.contains(&hex::encode(digest_of(name, key))),
-                        "{message}"
-                    );
+                    assert!(message.contains(&hex::encode(digest_of(name, key))), "{message}");
                 }
                 (outcome, _) => panic!("{context}: {outcome:?}"),
             }
@@ -132,11 +109,7 @@ async fn decimals_read_text_exactly_and_round_floats() {
         case(money(), -0.005, "-0.01"),
         case(money(), 5e-300, "0.00"),
         case(money(), 0.1 + 0.2, "0.30"),
-        case(
-            Decimal128(38, 0),
-            "9".repeat(38),
-            "99999999999999999999999999999999999999",
-        ),
+        case(Decimal128(38, 0), "9".repeat(38), "99999999999999999999999999999999999999"),
         misfit(Decimal128(38, 0), "9".repeat(60), "range"),
         misfit(money(), 10_000, "range"),
         misfit(money(), 9999.999, "range"),
@@ -162,17 +135,8 @@ async fn times_follow_their_format_and_round_towards_the_past() {
         case(Date32, 19_723, "2024-01-01").stored_as(EpochDays),
         case(Date32, -1, "1969-12-31"),
         case(Date32, "2024-02-29", "2024-02-29").stored_as(Iso8601),
-        case(
-            at(Second),
-            "2024-01-01T23:00:00-05:00",
-            "2024-01-02T04:00:00",
-        )
-        .stored_as(Iso8601),
-        case(
-            Timestamp(Second, Some("UTC".into())),
-            0,
-            "1970-01-01T00:00:00Z",
-        ),
+        case(at(Second), "2024-01-01T23:00:00-05:00", "2024-01-02T04:00:00").stored_as(Iso8601),
+        case(Timestamp(Second, Some("UTC".into())), 0, "1970-01-01T00:00:00Z"),
         misfit(Date32, "2023-02-29", "ISO 8601").stored_as(Iso8601),
         misfit(Date32, "2024-01-01", "format"),
         misfit(Date32, i64::MAX, "range").stored_as(EpochDays),
@@ -189,11 +153,8 @@ fn nested_lists(depth: usize) -> Value {
 async fn strings_blobs_and_json_keep_their_bytes() {
     let invalid = || Value::String(vec![b'a', 0xff]);
     let point = r#"{"type":"Point","coordinates":[1,2]}"#;
-    let keyed = Value::map([
-        (Value::from(1), 1),
-        (Value::from("a"), 2),
-        (Value::Blob(vec![255]), 3),
-    ]);
+    let keyed =
+        Value::map([(Value::from(1), 1), (Value::from("a"), 2), (Value::Blob(vec![255]), 3)]);
     let cases = vec![
         case(Utf8, "", ""),
         case(Utf8, "żółć\0!", "żółć\0!"),
@@ -206,38 +167,12 @@ async fn strings_blobs_and_json_keep_their_bytes() {
         case(JSON, 2.0, "2.0"),
         case(JSON, vec![1_u8, 2], r#""AQI=""#),
         case(JSON, Value::geojson(point), point),
-        case(
-            JSON,
-            Value::list([f64::NAN, f64::NEG_INFINITY]),
-            r#"["NaN","-Infinity"]"#,
-        ),
-        case(
-            JSON,
-            Value::list([Value::Unsigned(u64::MAX)]),
-            "[18446744073709551615]",
-        ),
-        case(
-            JSON,
-            json!({"a": [null, true, {}, []]}),
-            r#"{"a":[null,true,{},[]]}"#,
-        ),
+        case(JSON, Value::list([f64::NAN, f64::NEG_INFINITY]), r#"["NaN","-Infinity"]"#),
+        case(JSON, Value::list([Value::Unsigned(u64::MAX)]), "[18446744073709551615]"),
+        case(JSON, json!({"a": [null, true, {}, []]}), r#"{"a":[null,true,{},[]]}"#),
         case(JSON, keyed, r#"{"1":1,"a":2,"/w==":3}"#),
-        case(
-            JSON,
-            Value::List {
-                items: vec![1.into(), 2.into()],
-                order: 1,
-            },
-            "[1,2]",
-        ),
-        case(
-            JSON,
-            Value::Map {
-                entries: vec![("k".into(), 2.into())],
-                order: 1,
-            },
-            r#"{"k":2}"#,
-        ),
+        case(JSON, Value::List { items: vec![1.into(), 2.into()], order: 1 }, "[1,2]"),
+        case(JSON, Value::Map { entries: vec![("k".into(), 2.into())], order: 1 }, r#"{"k":2}"#),
         misfit(JSON, Value::list([invalid()]), "UTF-8"),
         misfit(JSON, nested_lists(MAX_DEPTH + 1), "levels deep"),
     ];
@@ -252,23 +187,11 @@ async fn only_the_innermost_misfit_is_null() {
         case(array(Int64), json!([1, [2, {"a": 2}], 3]), "[1, NULL, 3]").failing("at c[2]"),
         case(array(JSON), json!([{"a": 1}, null]), r#"[{"a":1}, NULL]"#),
         misfit(array(Int64), json!({"a": 1}), "the map"),
-        case(
-            person(),
-            json!({"age": 3, "more": [[1]], "Name": "x"}),
-            "{name: NULL, age: 3}",
-        ),
-        case(
-            array(person()),
-            json!([{"name": 1, "age": 2}, null]),
-            "[{name: NULL, age: 2}, NULL]",
-        )
-        .failing("at c[1].name"),
-        case(
-            map(Utf8, Float64),
-            json!({"a": 1, "b": "x"}),
-            "{a: 1.0, b: NULL}",
-        )
-        .failing(r#"at c["b"]"#),
+        case(person(), json!({"age": 3, "more": [[1]], "Name": "x"}), "{name: NULL, age: 3}"),
+        case(array(person()), json!([{"name": 1, "age": 2}, null]), "[{name: NULL, age: 2}, NULL]")
+            .failing("at c[1].name"),
+        case(map(Utf8, Float64), json!({"a": 1, "b": "x"}), "{a: 1.0, b: NULL}")
+            .failing(r#"at c["b"]"#),
         misfit(map(Int64, Int64), json!({"a": 1}), "key"),
         case(
             array(map(Int8, array(person()))),
@@ -290,10 +213,7 @@ async fn every_nan_is_the_positive_one() {
     for (bed, cluster) in beds_with("types_nan", [Record::new(1).bin("v", negative)]).await {
         let read = Read::new(set("types_nan"), vec![Column::bin("v", Float64)]);
         let batch = collect(&cluster, read).await.unwrap();
-        let value = batch
-            .column(0)
-            .as_primitive::<arrow::datatypes::Float64Type>()
-            .value(0);
+        let value = batch.column(0).as_primitive::<arrow::datatypes::Float64Type>().value(0);
         assert_eq!(value.to_bits(), f64::NAN.to_bits(), "{bed}");
     }
 }
@@ -303,12 +223,7 @@ async fn broken_msgpack_is_an_error_under_either_policy() {
     let bed = aeroflight_testbed::Testbed::simulator();
     let cluster = connect(bed).await;
     let deep = [vec![0x91; 200_000], vec![1]].concat();
-    let values = [
-        vec![0x93, 1],
-        vec![0x91, 0xc1],
-        vec![0xdd, 255, 255, 255, 255],
-        deep,
-    ];
+    let values = [vec![0x93, 1], vec![0x91, 0xc1], vec![0xdd, 255, 255, 255, 255], deep];
     bed.load(
         "types_broken",
         (0_i64..)
@@ -321,19 +236,12 @@ async fn broken_msgpack_is_an_error_under_either_policy() {
         ..Read::new(set("types_broken"), vec![Column::bin("v", data_type)])
     };
     for (key, cause) in [(0, "truncated"), (1, "invalid marker"), (2, "truncated")] {
-        for (data_type, misfits) in [
-            (JSON, MisfitPolicy::Null),
-            (array(Int64), MisfitPolicy::Fail),
-        ] {
-            let error = collect(&cluster, read(key, data_type, misfits))
-                .await
-                .unwrap_err();
+        for (data_type, misfits) in [(JSON, MisfitPolicy::Null), (array(Int64), MisfitPolicy::Fail)]
+        {
+            let error = collect(&cluster, read(key, data_type, misfits)).await.unwrap_err();
             assert_eq!(error.kind(), ErrorKind::Corrupt);
             assert!(error.to_string().contains(cause), "{error}");
         }
     }
-    assert_eq!(
-        read_lines(&cluster, read(3, array(Int64), MisfitPolicy::Null)).await,
-        ["[NULL]"]
-    );
+    assert_eq!(read_lines(&cluster, read(3, array(Int64), MisfitPolicy::Null)).await, ["[NULL]"]);
 }

@@ -19,9 +19,7 @@ use crate::support::*;
 /// A batch for these columns, from JSON rows.
 fn batch_of(columns: &[Column], rows: serde_json::Value) -> RecordBatch {
     let schema = Read::new(set("any"), columns.to_vec()).schema();
-    let mut decoder = arrow::json::ReaderBuilder::new(schema)
-        .build_decoder()
-        .unwrap();
+    let mut decoder = arrow::json::ReaderBuilder::new(schema).build_decoder().unwrap();
     decoder.serialize(rows.as_array().unwrap()).unwrap();
     decoder.flush().unwrap().unwrap()
 }
@@ -33,37 +31,17 @@ async fn apply(
     operations: &[Operation],
 ) -> Vec<String> {
     let writer = cluster.writer(write.clone()).await.unwrap();
-    let written = writer
-        .write(&batch_of(&write.columns, rows), operations)
-        .await
-        .unwrap();
-    assert_eq!(
-        written.done as usize + written.rejected.len(),
-        operations.len()
-    );
-    written
-        .rejected
-        .iter()
-        .map(|row| format!("{} {:?}", row.row, row.outcome))
-        .collect()
+    let written = writer.write(&batch_of(&write.columns, rows), operations).await.unwrap();
+    assert_eq!(written.done as usize + written.rejected.len(), operations.len());
+    written.rejected.iter().map(|row| format!("{} {:?}", row.row, row.outcome)).collect()
 }
 
 fn contents(name: &str) -> Read {
-    Read::new(
-        set(name),
-        vec![key_column(), Column::new("bins", JSON, Source::Record)],
-    )
+    Read::new(set(name), vec![key_column(), Column::new("bins", JSON, Source::Record)])
 }
 
 fn formatted(name: &str, data_type: DataType, format: TimeFormat) -> Column {
-    Column::new(
-        name,
-        data_type,
-        Source::Bin {
-            name: name.into(),
-            format,
-        },
-    )
+    Column::new(name, data_type, Source::Bin { name: name.into(), format })
 }
 
 #[tokio::test]
@@ -85,11 +63,7 @@ async fn every_type_reads_back_as_it_was_written() {
         Column::bin("doc", JSON),
         Column::bin(
             "people",
-            array(row([
-                ("name", Utf8),
-                ("born", Date32),
-                ("pay", Decimal128(5, 2)),
-            ])),
+            array(row([("name", Utf8), ("born", Date32), ("pay", Decimal128(5, 2))])),
         ),
         Column::bin("scores", map(Utf8, array(Float64))),
     ];
@@ -104,25 +78,14 @@ async fn every_type_reads_back_as_it_was_written() {
     ]);
     let batch = batch_of(&columns, rows).slice(1, 3);
     for (bed, cluster) in beds_with("write_types", []).await {
-        let writer = cluster
-            .writer(Write::new(set("write_types"), columns.clone()))
-            .await
-            .unwrap();
+        let writer = cluster.writer(Write::new(set("write_types"), columns.clone())).await.unwrap();
         writer.validate(&batch).unwrap();
         assert_eq!(writer.write(&batch, Create).await.unwrap().done, 3, "{bed}");
         let read = Read::new(set("write_types"), columns.clone());
         assert_eq!(read_lines(&cluster, read).await, lines(&batch), "{bed}");
+        assert_eq!(read_lines(&cluster, contents("write_types")).await[2], "3|{}");
         assert_eq!(
-            read_lines(&cluster, contents("write_types")).await[2],
-            "3|{}"
-        );
-        assert_eq!(
-            cluster
-                .sample(&set("write_types"), 10)
-                .await
-                .unwrap()
-                .bins
-                .len(),
+            cluster.sample(&set("write_types"), 10).await.unwrap().bins.len(),
             columns.len() - 1
         );
     }
@@ -132,10 +95,8 @@ async fn every_type_reads_back_as_it_was_written() {
 async fn each_operation_has_its_own_outcome() {
     let records = (0..8_i64).map(|key| Record::new(key).bin("n", 0).bin("other", 1));
     let generation = Column::new("generation", Int64, Source::Generation);
-    let write = Write::new(
-        set("write_ops"),
-        vec![key_column(), generation, Column::bin("n", Int64)],
-    );
+    let write =
+        Write::new(set("write_ops"), vec![key_column(), generation, Column::bin("n", Int64)]);
     let rows = json!([
         {"key": 0, "n": 5}, {"key": 10, "n": 5},
         {"key": 1, "n": 5, "generation": 1}, {"key": 2, "n": 5, "generation": 2}, {"key": 11, "n": 5},
@@ -143,9 +104,8 @@ async fn each_operation_has_its_own_outcome() {
         {"key": 4, "n": 5},
         {"key": 5, "generation": 1}, {"key": 6, "generation": 9}, {"key": 13},
     ]);
-    let operations = [
-        Create, Create, Update, Update, Update, Upsert, Upsert, Replace, Delete, Delete, Delete,
-    ];
+    let operations =
+        [Create, Create, Update, Update, Update, Upsert, Upsert, Replace, Delete, Delete, Delete];
     for (bed, cluster) in beds_with("write_ops", records).await {
         assert_eq!(
             apply(&cluster, &write, rows.clone(), &operations).await,
@@ -158,11 +118,7 @@ async fn each_operation_has_its_own_outcome() {
             ],
             "{bed}"
         );
-        let columns = vec![
-            key_column(),
-            Column::bin("n", Int64),
-            Column::bin("other", Int64),
-        ];
+        let columns = vec![key_column(), Column::bin("n", Int64), Column::bin("other", Int64)];
         assert_eq!(
             read_lines(&cluster, Read::new(set("write_ops"), columns)).await,
             [
@@ -183,15 +139,10 @@ async fn each_operation_has_its_own_outcome() {
 
 #[tokio::test]
 async fn nulling_the_last_bin_keeps_the_record_and_marks_no_other() {
-    let records = [
-        Record::new(0).bin("n", 0),
-        Record::new(1).bin("n", 0).bin("other", 1),
-    ];
+    let records = [Record::new(0).bin("n", 0), Record::new(1).bin("n", 0).bin("other", 1)];
     let generation = Column::new("generation", Int64, Source::Generation);
-    let write = Write::new(
-        set("write_null"),
-        vec![key_column(), generation, Column::bin("n", Int64)],
-    );
+    let write =
+        Write::new(set("write_null"), vec![key_column(), generation, Column::bin("n", Int64)]);
     for (bed, cluster) in beds_with("write_null", records).await {
         let rows = json!([{"key": 0, "generation": 1}, {"key": 1, "generation": 1}]);
         assert!(apply(&cluster, &write, rows, &[Update; 2]).await.is_empty());
@@ -201,11 +152,8 @@ async fn nulling_the_last_bin_keeps_the_record_and_marks_no_other() {
             "{bed}"
         );
         let key = aerospike::Key::new(NAMESPACE, "write_null", 1.into()).unwrap();
-        let record = cluster
-            .client()
-            .get(&Default::default(), &key, aerospike::Bins::All)
-            .await
-            .unwrap();
+        let record =
+            cluster.client().get(&Default::default(), &key, aerospike::Bins::All).await.unwrap();
         assert_eq!(record.bins.len(), 1, "{bed}");
     }
 }
@@ -217,16 +165,9 @@ async fn a_ttl_changes_only_when_asked() {
     for (bed, cluster) in beds_with("write_ttl", numbered(4).map(|record| record.ttl(1500))).await {
         write.ttl = Ttl::Keep;
         let rows = json!([{"key": 0}, {"key": 1, "ttl": -1}, {"key": 2, "ttl": 5500}]);
-        assert!(
-            apply(&cluster, &write, rows, &[Update; 3]).await.is_empty(),
-            "{bed}"
-        );
+        assert!(apply(&cluster, &write, rows, &[Update; 3]).await.is_empty(), "{bed}");
         write.ttl = Ttl::Seconds(9500);
-        assert!(
-            apply(&cluster, &write, json!([{"key": 3}]), &[Update])
-                .await
-                .is_empty()
-        );
+        assert!(apply(&cluster, &write, json!([{"key": 3}]), &[Update]).await.is_empty());
         let ttls = read_integers(&cluster, Read::new(set("write_ttl"), vec![ttl.clone()])).await;
         let thousands: Vec<_> = ttls.iter().map(|ttl| ttl.div_euclid(1000)).collect();
         assert_eq!(thousands, [-1, 1, 5, 9], "{bed}");
@@ -243,49 +184,24 @@ async fn a_raw_copy_keeps_what_json_cannot() {
         (Value::list([vec![1_u8]]), false),
         (Value::from(f64::NAN), false),
         (Value::Particle(7, vec![1]), false),
-        (
-            Value::List {
-                items: vec![1.into()],
-                order: 1,
-            },
-            false,
-        ),
-        (
-            Value::geojson(r#"{"type":"Point","coordinates":[1,2]}"#),
-            false,
-        ),
+        (Value::List { items: vec![1.into()], order: 1 }, false),
+        (Value::geojson(r#"{"type":"Point","coordinates":[1,2]}"#), false),
     ];
-    let records = (0_i64..)
-        .zip(&values)
-        .map(|(key, (value, _))| Record::new(key).bin("v", value.clone()));
-    let columns = vec![
-        key_column(),
-        Column::new("v", Binary, Source::RawBin { name: "v".into() }),
-    ];
+    let records =
+        (0_i64..).zip(&values).map(|(key, (value, _))| Record::new(key).bin("v", value.clone()));
+    let columns = vec![key_column(), Column::new("v", Binary, Source::RawBin { name: "v".into() })];
     for (bed, cluster) in beds_with("write_raw", records).await {
-        let batch = collect(&cluster, Read::new(set("write_raw"), columns.clone()))
-            .await
-            .unwrap();
-        let writer = cluster
-            .writer(Write::new(set("write_copy"), columns.clone()))
-            .await
-            .unwrap();
+        let batch = collect(&cluster, Read::new(set("write_raw"), columns.clone())).await.unwrap();
+        let writer = cluster.writer(Write::new(set("write_copy"), columns.clone())).await.unwrap();
         assert_eq!(writer.write(&batch, Create).await.unwrap().done, 8, "{bed}");
         assert_eq!(
             read_lines(&cluster, Read::new(set("write_copy"), columns.clone())).await,
             lines(&batch)
         );
-        let keys = batch
-            .column(0)
-            .as_primitive::<arrow::datatypes::Int64Type>()
-            .values();
+        let keys = batch.column(0).as_primitive::<arrow::datatypes::Int64Type>().values();
         for (key, raw) in keys.iter().zip(batch.column(1).as_binary::<i32>()) {
             let (value, expected) = &values[*key as usize];
-            assert_eq!(
-                json_round_trips(raw.unwrap()),
-                *expected,
-                "{bed}: {value:?}"
-            );
+            assert_eq!(json_round_trips(raw.unwrap()), *expected, "{bed}: {value:?}");
         }
     }
 }
@@ -299,19 +215,14 @@ async fn a_row_that_cannot_be_stored_stops_its_batch_before_anything_is_sent() {
         formatted("at", Timestamp(Millisecond, None), TimeFormat::EpochSeconds),
     ];
     for (bed, cluster) in beds_with("write_refused", []).await {
-        let writer = cluster
-            .writer(Write::new(set("write_refused"), columns.clone()))
-            .await
-            .unwrap();
+        let writer =
+            cluster.writer(Write::new(set("write_refused"), columns.clone())).await.unwrap();
         for (row, cause) in [
             (json!({}), "key is NULL"),
             (json!({"key": 2, "ttl": 0}), "TTL"),
             (json!({"key": 2, "doc": "{"}), "column doc"),
             (json!({"key": 2, "doc": "9223372036854775808"}), "64 bits"),
-            (
-                json!({"key": 2, "doc": "[".repeat(101) + &"]".repeat(101)}),
-                "nested",
-            ),
+            (json!({"key": 2, "doc": "[".repeat(101) + &"]".repeat(101)}), "nested"),
             (json!({"key": 2, "at": 1500}), "finer"),
         ] {
             let error = writer
@@ -323,21 +234,11 @@ async fn a_row_that_cannot_be_stored_stops_its_batch_before_anything_is_sent() {
                 "{error}"
             );
         }
-        assert!(
-            read_lines(&cluster, contents("write_refused"))
-                .await
-                .is_empty()
-        );
+        assert!(read_lines(&cluster, contents("write_refused")).await.is_empty());
 
         let large = json!("x".repeat(1 << 20)).to_string();
         let batch = batch_of(&columns, json!([{"key": 1}, {"key": 2, "doc": large}]));
-        assert!(
-            writer
-                .validate(&batch)
-                .unwrap_err()
-                .to_string()
-                .contains("max-record-size")
-        );
+        assert!(writer.validate(&batch).unwrap_err().to_string().contains("max-record-size"));
         let Written { done, rejected } = writer.write(&batch, Create).await.unwrap();
         assert!(
             done == 1 && matches!(&rejected[0].outcome, Outcome::Failed(_)),
@@ -349,9 +250,7 @@ async fn a_row_that_cannot_be_stored_stops_its_batch_before_anything_is_sent() {
             Column::bin("m", map(Float64, Int64)),
             Column::bin("u", UInt8),
         ] {
-            let refusal = cluster
-                .writer(Write::new(set("write_refused"), vec![column]))
-                .await;
+            let refusal = cluster.writer(Write::new(set("write_refused"), vec![column])).await;
             assert_eq!(refusal.unwrap_err().kind(), ErrorKind::InvalidInput);
         }
     }
@@ -379,12 +278,7 @@ async fn refused_writes_are_sent_again_and_doubtful_ones_are_not() {
 
     sim.inject(Fault::LoseWriteReply.times(1));
     let Written { done, rejected } = writer.write(&batch, Upsert).await.unwrap();
-    assert!(
-        done < 2000
-            && rejected
-                .iter()
-                .all(|row| matches!(row.outcome, Outcome::InDoubt(_)))
-    );
+    assert!(done < 2000 && rejected.iter().all(|row| matches!(row.outcome, Outcome::InDoubt(_))));
     assert_eq!(generations().await, [2; 2000]);
 
     bed.kill(2);

@@ -55,10 +55,7 @@ pub(super) fn serve(connection: &mut Connection<'_>, request: &Message<'_>) -> i
             row.digest,
             batch.filter.as_ref(),
         ));
-        let failed = !matches!(
-            reply.header.code,
-            code::OK | code::NOT_FOUND | code::FILTERED_OUT
-        );
+        let failed = !matches!(reply.header.code, code::OK | code::NOT_FOUND | code::FILTERED_OUT);
         if failed && batch.options & REPORT_ALL_ERRORS == 0 {
             outcome = reply.header.code;
         }
@@ -78,22 +75,12 @@ pub(super) fn serve(connection: &mut Connection<'_>, request: &Message<'_>) -> i
 
 fn admit<'a>(connection: &Connection<'_>, request: &Message<'a>) -> Result<Batch<'a>, Code> {
     connection.authorize(Access::Connect)?;
-    let packed = request
-        .field(field::BATCH)
-        .or(request.field(field::BATCH_WITH_SET));
+    let packed = request.field(field::BATCH).or(request.field(field::BATCH_WITH_SET));
     let (options, rows) = packed.and_then(parse_rows).ok_or(code::PARAMETER)?;
-    let known = |row: &Row<'_>| {
-        connection
-            .cluster
-            .store(row.request.name(field::NAMESPACE))
-            .is_ok()
-    };
+    let known =
+        |row: &Row<'_>| connection.cluster.store(row.request.name(field::NAMESPACE)).is_ok();
     require(!rows.is_empty() && rows.iter().all(known), code::PARAMETER)?;
-    let batch = Batch {
-        options,
-        rows,
-        filter: Expression::filter_of(request)?,
-    };
+    let batch = Batch { options, rows, filter: Expression::filter_of(request)? };
     take_fault!(connection, batch.set(), Fault::RejectBatch(code) => *code).map_or(Ok(()), Err)?;
     connection.cluster.activity.lock().batches += 1;
     Ok(batch)
@@ -102,9 +89,7 @@ fn admit<'a>(connection: &Connection<'_>, request: &Message<'a>) -> Result<Batch
 impl<'a> Batch<'a> {
     /// The set that faults are matched against.
     fn set(&self) -> &'a str {
-        self.rows
-            .first()
-            .map_or("", |row| row.request.name(field::SET))
+        self.rows.first().map_or("", |row| row.request.name(field::SET))
     }
 }
 
@@ -120,29 +105,16 @@ fn parse_rows(mut input: &[u8]) -> Option<(u8, Vec<Row<'_>>)> {
         let request = if spelling & REPEATS == 0 {
             Rc::new(parse_request(spelling, input)?)
         } else {
-            Rc::clone(
-                &rows
-                    .last()
-                    .filter(|row| row.request.field(field::KEY).is_none())?
-                    .request,
-            )
+            Rc::clone(&rows.last().filter(|row| row.request.field(field::KEY).is_none())?.request)
         };
-        rows.push(Row {
-            number,
-            digest,
-            request,
-        });
+        rows.push(Row { number, digest, request });
     }
     Some((options, rows))
 }
 
 fn parse_request<'a>(spelling: u8, input: &mut &'a [u8]) -> Option<Message<'a>> {
     fn optional<const N: usize>(present: u8, input: &mut &[u8]) -> Option<[u8; N]> {
-        if present == 0 {
-            Some([0; N])
-        } else {
-            take(input)
-        }
+        if present == 0 { Some([0; N]) } else { take(input) }
     }
     let [info1] = take(input)?;
     let [info2, info3] = optional(spelling & HAS_FLAGS, input)?;

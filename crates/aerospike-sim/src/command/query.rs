@@ -93,49 +93,30 @@ fn admit<'a, 'c: 'a>(
     let query = Query::parse(cluster.store(namespace)?, request)?;
     take_fault!(connection, set, Fault::RejectQuery(code) => *code).map_or(Ok(()), Err)?;
 
-    let partitions = query
-        .starts
-        .iter()
-        .filter(|start| !matches!(start, Start::NotAsked))
-        .count();
+    let partitions = query.starts.iter().filter(|start| !matches!(start, Start::NotAsked)).count();
     let (is_short, rate) = (query.time_limit.is_some(), query.records_per_second);
     let id = u64::from_be_bytes(number(request, field::JOB_ID)?.unwrap_or_default());
-    let set_entry = if set.is_empty() {
-        String::new()
-    } else {
-        format!(":set={set}")
-    };
+    let set_entry = if set.is_empty() { String::new() } else { format!(":set={set}") };
     let job = Job {
         id: if id == 0 { rand::random() } else { id },
         is_short,
-        threads: if is_short || rate != 0 {
-            1
-        } else {
-            partitions.min(THREADS_PER_QUERY)
-        },
+        threads: if is_short || rate != 0 { 1 } else { partitions.min(THREADS_PER_QUERY) },
         description: format!("ns={namespace}{set_entry}:n-pids-requested={partitions}:rps={rate}"),
         ..Job::default()
     };
-    let job = connection
-        .node
-        .jobs
-        .start(job, cluster.config.query_threads_limit)?;
+    let job = connection.node.jobs.start(job, cluster.config.query_threads_limit)?;
 
     let mut activity = cluster.activity.lock();
     activity.scans += u64::from(query.lookup.is_none());
     activity.index_queries += u64::from(query.lookup.is_some());
-    activity.peak_queries_per_node = activity
-        .peak_queries_per_node
-        .max(connection.node.jobs.active());
+    activity.peak_queries_per_node =
+        activity.peak_queries_per_node.max(connection.node.jobs.active());
     Ok((query, job))
 }
 
 impl<'a> Query<'a> {
     fn parse(store: &'a RwLock<Store>, request: &Message<'a>) -> Result<Self, Code> {
-        require(
-            request.has(flag::PARTITION_DONE) && !request.has(flag::WRITE),
-            code::UNSUPPORTED,
-        )?;
+        require(request.has(flag::PARTITION_DONE) && !request.has(flag::WRITE), code::UNSUPPORTED)?;
         let set = request.name(field::SET);
         let is_short = request.has(flag::SHORT_QUERY);
         let records_per_second =
@@ -146,10 +127,7 @@ impl<'a> Query<'a> {
         )?;
         let starts = parse_starts(request).ok_or(code::PARAMETER)?;
         require(
-            request
-                .field(field::PARTITIONS)
-                .or(request.field(field::RESUME_DIGESTS))
-                .is_some(),
+            request.field(field::PARTITIONS).or(request.field(field::RESUME_DIGESTS)).is_some(),
             code::UNSUPPORTED,
         )?;
         let milliseconds = |count: u32| (count != 0).then(|| Duration::from_millis(count.into()));
@@ -166,10 +144,7 @@ impl<'a> Query<'a> {
                 _ if request.has(flag::NO_BINS) => Projection::Nothing,
                 [] => Projection::All,
                 operations => Projection::Named(
-                    operations
-                        .iter()
-                        .filter_map(|read| BinName::new(read.name))
-                        .collect(),
+                    operations.iter().filter_map(|read| BinName::new(read.name)).collect(),
                 ),
             },
             max_records: number(request, field::MAX_RECORDS)?.map_or(0, u64::from_be_bytes),
@@ -186,18 +161,15 @@ impl<'a> Query<'a> {
 }
 
 fn number<const N: usize>(request: &Message<'_>, kind: u8) -> Result<Option<[u8; N]>, Code> {
-    request
-        .field(kind)
-        .map(|bytes| bytes.try_into().map_err(|_| code::PARAMETER))
-        .transpose()
+    request.field(kind).map(|bytes| bytes.try_into().map_err(|_| code::PARAMETER)).transpose()
 }
 
 fn parse_starts(request: &Message<'_>) -> Option<Vec<Start>> {
     /// The items of a field, which must have some if it is present.
     fn items<'a, const N: usize>(request: &Message<'a>, kind: u8) -> Option<&'a [[u8; N]]> {
-        request.field(kind).map_or(Some(&[]), |bytes| {
-            Some(bytes.as_chunks().0).filter(|items| !items.is_empty())
-        })
+        request
+            .field(kind)
+            .map_or(Some(&[]), |bytes| Some(bytes.as_chunks().0).filter(|items| !items.is_empty()))
     }
     let mut starts = vec![Start::NotAsked; PARTITIONS.into()];
     let mut ask = |partition: u16, start| {
@@ -207,10 +179,8 @@ fn parse_starts(request: &Message<'_>) -> Option<Vec<Start>> {
     for partition in items(request, field::PARTITIONS)? {
         ask(u16::from_le_bytes(*partition), Start::Beginning)?;
     }
-    let (digests, values) = (
-        items(request, field::RESUME_DIGESTS)?,
-        items(request, field::INDEX_VALUES)?,
-    );
+    let (digests, values) =
+        (items(request, field::RESUME_DIGESTS)?, items(request, field::INDEX_VALUES)?);
     let uses_index = request.field(field::INDEX_RANGE).is_some();
     (values.len() == digests.len() || (!uses_index && !digests.is_empty())).then_some(())?;
     for (number, digest) in digests.iter().enumerate() {
@@ -226,19 +196,12 @@ fn parse_starts(request: &Message<'_>) -> Option<Vec<Start>> {
 
 fn find_index(store: &Store, request: &Message<'_>, range: &[u8]) -> Result<Lookup, Code> {
     let (wanted, values) = parse_range(request, range).ok_or(code::PARAMETER)?;
-    let defined_as = |wanted: &Definition| {
-        store
-            .indexes
-            .iter()
-            .find(|index| index.definition == *wanted)
-    };
+    let defined_as =
+        |wanted: &Definition| store.indexes.iter().find(|index| index.definition == *wanted);
     let index: Option<&Index> = match request.name(field::INDEX_NAME) {
-        "" => defined_as(&wanted).or_else(|| {
-            defined_as(&Definition {
-                set: String::new(),
-                ..wanted
-            })
-        }),
+        "" => {
+            defined_as(&wanted).or_else(|| defined_as(&Definition { set: String::new(), ..wanted }))
+        }
         // By name, neither the set nor the key type is checked.
         name => store.index(name),
     };
@@ -259,13 +222,10 @@ fn parse_range(
     let [1, name_length] = take(range)? else {
         return None;
     };
-    let bin = range
-        .split_off(..usize::from(name_length))
-        .filter(|name| BinName::new(name).is_some())?;
-    let named_otherwise = request
-        .field(field::INDEX_NAME)
-        .or(request.field(field::INDEX_EXPRESSION))
-        .is_some();
+    let bin =
+        range.split_off(..usize::from(name_length)).filter(|name| BinName::new(name).is_some())?;
+    let named_otherwise =
+        request.field(field::INDEX_NAME).or(request.field(field::INDEX_EXPRESSION)).is_some();
     (bin.is_empty() == named_otherwise).then_some(())?;
     let [particle] = take(range)?;
     let begin = take_sized(range)?;

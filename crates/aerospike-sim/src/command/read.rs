@@ -15,19 +15,14 @@ const EVALUATE_NO_FAIL: i64 = 16;
 
 pub(super) fn execute(store: &Store, command: &Command<'_>) -> Result<Reply, Code> {
     let request = command.request;
-    let record = store
-        .get(&command.digest, command.now)
-        .ok_or(code::NOT_FOUND)?;
+    let record = store.get(&command.digest, command.now).ok_or(code::NOT_FOUND)?;
     // In a read, the TTL is the percentage at which to renew the record, which is not imitated.
     require(
         record.void_time == 0 || matches!(request.header.ttl, 0..=100 | u32::MAX),
         code::PARAMETER,
     )?;
     command.check(record)?;
-    let mut reply = Reply {
-        header: record.header(),
-        ..Reply::default()
-    };
+    let mut reply = Reply { header: record.header(), ..Reply::default() };
     if request.has(flag::NO_BINS) {
         return Ok(reply);
     }
@@ -99,10 +94,7 @@ impl ExpressionOp {
         let parsed = msgpack::parse(operation.value).and_then(|packed| {
             let (expression, rest) = msgpack::items(&packed)?.split_first()?;
             let flags = rest.first().and_then(msgpack::integer).unwrap_or(0);
-            Some(ExpressionOp {
-                expression: Expression::compile(expression)?,
-                flags,
-            })
+            Some(ExpressionOp { expression: Expression::compile(expression)?, flags })
         });
         parsed.ok_or(code::PARAMETER)
     }
@@ -117,10 +109,6 @@ impl ExpressionOp {
         command: &Command<'_>,
     ) -> Result<Option<Value>, Code> {
         let value = self.expression.evaluate(record, command.now);
-        require(
-            value.is_some() || self.has(EVALUATE_NO_FAIL),
-            code::NOT_APPLICABLE,
-        )
-        .map(|()| value)
+        require(value.is_some() || self.has(EVALUATE_NO_FAIL), code::NOT_APPLICABLE).map(|()| value)
     }
 }

@@ -79,11 +79,7 @@ impl<'a, 'c> Walk<'a, 'c> {
                 };
                 failed.write(0, 0, &mut self.buffer);
             } else if partition >= self.next_occupied && !self.is_full() {
-                if self
-                    .query
-                    .time_limit
-                    .is_some_and(|limit| self.started.elapsed() > limit)
-                {
+                if self.query.time_limit.is_some_and(|limit| self.started.elapsed() > limit) {
                     outcome = code::TIMEOUT;
                     break;
                 }
@@ -101,10 +97,7 @@ impl<'a, 'c> Walk<'a, 'c> {
 
     /// This node's rank among the live ones, and the number of copies.
     fn holding(&self) -> Option<(usize, usize)> {
-        Some((
-            self.topology.rank(self.connection.node.number)?,
-            self.topology.copies(),
-        ))
+        Some((self.topology.rank(self.connection.node.number)?, self.topology.copies()))
     }
 
     fn is_full(&self) -> bool {
@@ -113,9 +106,8 @@ impl<'a, 'c> Walk<'a, 'c> {
 
     fn partition(&mut self, partition: u16, start: Start) -> io::Result<()> {
         let lookup = self.query.lookup.as_ref();
-        let (low, high) = lookup.map_or((0, 0), |lookup| {
-            (*lookup.values.start(), *lookup.values.end())
-        });
+        let (low, high) =
+            lookup.map_or((0, 0), |lookup| (*lookup.values.start(), *lookup.values.end()));
         let first = Position(partition, low, [0; 20]);
         let mut from = match start {
             Start::After(position) if position >= first => Bound::Excluded(position),
@@ -128,9 +120,7 @@ impl<'a, 'c> Walk<'a, 'c> {
                     return Ok(());
                 }
                 let is_repeat = lookup.is_some_and(|lookup| lookup.may_repeat)
-                    && burst[..number]
-                        .iter()
-                        .any(|earlier| Arc::ptr_eq(&earlier.1, record));
+                    && burst[..number].iter().any(|earlier| Arc::ptr_eq(&earlier.1, record));
                 if !is_repeat && self.selects(record) {
                     self.emit(record, lookup.map(|_| position.1))?;
                 }
@@ -172,10 +162,7 @@ impl<'a, 'c> Walk<'a, 'c> {
         let is_in_set = query.lookup.is_none() || query.set.is_empty() || query.set == &*record.set;
         is_in_set
             && record.is_live(self.now)
-            && query
-                .filter
-                .as_ref()
-                .is_none_or(|filter| filter.accepts(record, self.now))
+            && query.filter.as_ref().is_none_or(|filter| filter.accepts(record, self.now))
     }
 
     /// A record counts as selected even if the projection then drops it.

@@ -25,10 +25,8 @@ pub(super) fn execute(
     is_enterprise: bool,
 ) -> Result<Reply, Code> {
     let request = command.request;
-    let may_delete = require(
-        is_enterprise || !request.has(flag::DURABLE_DELETE),
-        code::ENTERPRISE_ONLY,
-    );
+    let may_delete =
+        require(is_enterprise || !request.has(flag::DURABLE_DELETE), code::ENTERPRISE_ONLY);
     if request.has(flag::DELETE) {
         return may_delete.and_then(|()| delete(store, command));
     }
@@ -38,10 +36,7 @@ pub(super) fn execute(
     if request.has(REPLACING) {
         record.bins = Bins::default();
     }
-    let mut reply = Reply {
-        header: record.header(),
-        ..Reply::default()
-    };
+    let mut reply = Reply { header: record.header(), ..Reply::default() };
     for operation in &request.ops {
         apply(&mut record, operation, command, &mut reply)?;
     }
@@ -57,9 +52,7 @@ pub(super) fn execute(
 }
 
 fn delete(store: &mut Store, command: &Command<'_>) -> Result<Reply, Code> {
-    let record = store
-        .get(&command.digest, command.now)
-        .ok_or(code::NOT_FOUND)?;
+    let record = store.get(&command.digest, command.now).ok_or(code::NOT_FOUND)?;
     check_generation(command.request, record)?;
     command.check(record)?;
     store.remove(&command.digest);
@@ -79,14 +72,8 @@ fn admit(store: &mut Store, command: &Command<'_>) -> Result<Stored, Code> {
         Stored::clone(record)
     } else {
         // The filter is not consulted for a record that does not exist.
-        let touches = request
-            .ops
-            .iter()
-            .any(|operation| operation.kind == op::TOUCH);
-        require(
-            !touches && !request.has(flag::UPDATE_ONLY | flag::REPLACE_ONLY),
-            code::NOT_FOUND,
-        )?;
+        let touches = request.ops.iter().any(|operation| operation.kind == op::TOUCH);
+        require(!touches && !request.has(flag::UPDATE_ONLY | flag::REPLACE_ONLY), code::NOT_FOUND)?;
         let record = Stored::new(command.digest, set);
         check_generation(request, &record)?;
         store.set(set)?;
@@ -115,14 +102,8 @@ fn check_operations(request: &Message<'_>) -> Result<(), Code> {
 
 fn check_generation(request: &Message<'_>, record: &Stored) -> Result<(), Code> {
     let (expected, actual) = (request.header.generation, u32::from(record.generation));
-    require(
-        !request.has(flag::GENERATION_EQUAL) || expected == actual,
-        code::GENERATION,
-    )?;
-    require(
-        !request.has(flag::GENERATION_GREATER) || expected > actual,
-        code::GENERATION,
-    )
+    require(!request.has(flag::GENERATION_EQUAL) || expected == actual, code::GENERATION)?;
+    require(!request.has(flag::GENERATION_GREATER) || expected > actual, code::GENERATION)
 }
 
 fn apply(
@@ -138,12 +119,9 @@ fn apply(
     let mut responds = command.request.has(flag::RESPOND_ALL_OPS);
     match operation.kind {
         op::TOUCH => responds = false,
-        op::WRITE => record.bins.put(
-            name,
-            operation.name,
-            operation.particle,
-            &stored_form(operation)?,
-        ),
+        op::WRITE => {
+            record.bins.put(name, operation.name, operation.particle, &stored_form(operation)?)
+        }
         op::DELETE_ALL => record.bins = Bins::default(),
         op::ADD => {
             let sum = add(record.bins.value(name), operation)?;
@@ -188,10 +166,7 @@ fn stored_form<'a>(operation: &Op<'a>) -> Result<Cow<'a, [u8]>, Code> {
 }
 
 fn add(current: Option<Value>, operation: &Op<'_>) -> Result<Value, Code> {
-    match (
-        current,
-        Value::from_bytes(operation.particle, operation.value),
-    ) {
+    match (current, Value::from_bytes(operation.particle, operation.value)) {
         (None, Some(first @ (Value::Integer(_) | Value::Float(_)))) => Ok(first),
         (Some(Value::Integer(a)), Some(Value::Integer(b))) => Ok(Value::Integer(a.wrapping_add(b))),
         (Some(Value::Float(a)), Some(Value::Float(b))) => Ok(Value::Float(a + b)),

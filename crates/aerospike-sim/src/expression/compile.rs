@@ -11,9 +11,7 @@ use crate::value::msgpack::{integer, items, raw_bytes};
 use crate::wire::particle::{BLOB, BOOL, FLOAT, GEOJSON, HLL, INTEGER, LIST, MAP, NIL, STRING};
 
 /// The particle type of each of the types that expressions name.
-const TYPES: [u8; 10] = [
-    NIL, BOOL, INTEGER, STRING, LIST, MAP, BLOB, FLOAT, GEOJSON, HLL,
-];
+const TYPES: [u8; 10] = [NIL, BOOL, INTEGER, STRING, LIST, MAP, BLOB, FLOAT, GEOJSON, HLL];
 const MAX_COMPILED_BYTES: usize = 1 << 20;
 const WITH_CONTEXT: i64 = 0xff;
 
@@ -27,17 +25,12 @@ struct Compiler {
 impl Expression {
     pub(crate) fn compile(packed: &ValueRef<'_>) -> Option<Self> {
         let mut compiler = Compiler::default();
-        compiler
-            .expression(packed)
-            .filter(|_| compiler.bytes < MAX_COMPILED_BYTES)
+        compiler.expression(packed).filter(|_| compiler.bytes < MAX_COMPILED_BYTES)
     }
 
     fn literal(packed: &ValueRef<'_>) -> Option<Self> {
         let value = Value::from_msgpack(packed)?;
-        Some(Expression {
-            particle: value.particle(),
-            term: Term::Literal(value),
-        })
+        Some(Expression { particle: value.particle(), term: Term::Literal(value) })
     }
 }
 
@@ -65,20 +58,14 @@ impl Compiler {
     }
 
     fn each(&mut self, packed: &[ValueRef<'_>]) -> Option<Vec<Expression>> {
-        packed
-            .iter()
-            .map(|packed| self.expression(packed))
-            .collect()
+        packed.iter().map(|packed| self.expression(packed)).collect()
     }
 
     /// Compiles operands that must share one type, and returns that type too.
     fn alike(&mut self, packed: &[ValueRef<'_>]) -> Option<(Vec<Expression>, u8)> {
         let operands = self.each(packed)?;
         let particle = operands.first()?.particle;
-        operands
-            .iter()
-            .all(|operand| operand.particle == particle)
-            .then_some((operands, particle))
+        operands.iter().all(|operand| operand.particle == particle).then_some((operands, particle))
     }
 
     fn term(&mut self, operator: i64, arguments: &[ValueRef<'_>]) -> Option<(Term, u8)> {
@@ -112,10 +99,9 @@ impl Compiler {
                 };
                 (Term::Unary(operator, Box::new(operand)), particle)
             }
-            (DIGEST_MODULO, [modulus]) => (
-                Term::DigestModulo(integer(modulus).filter(|modulus| *modulus != 0)?),
-                INTEGER,
-            ),
+            (DIGEST_MODULO, [modulus]) => {
+                (Term::DigestModulo(integer(modulus).filter(|modulus| *modulus != 0)?), INTEGER)
+            }
             (LAST_UPDATE..=TTL | RECORD_SIZE, []) => (Term::Metadata(operator), INTEGER),
             (SET_NAME, []) => (Term::Metadata(operator), STRING),
             (KEY_EXISTS, []) => (Term::Metadata(operator), BOOL),
@@ -123,10 +109,7 @@ impl Compiler {
                 Term::Key,
                 particle_of(kind).filter(|kind| matches!(*kind, INTEGER | STRING | BLOB))?,
             ),
-            (BIN, [kind, name]) => (
-                Term::Bin(BinName::new(raw_bytes(name)?)?),
-                particle_of(kind)?,
-            ),
+            (BIN, [kind, name]) => (Term::Bin(BinName::new(raw_bytes(name)?)?), particle_of(kind)?),
             (BIN_TYPE, [name]) => (Term::BinType(BinName::new(raw_bytes(name)?)?), INTEGER),
             (COND, [_, _, _, ..]) => self.cond(arguments)?,
             (LET, [definitions @ .., body]) => self.scope(definitions, body)?,
@@ -137,10 +120,9 @@ impl Compiler {
             (QUOTE, [list @ ValueRef::Array(_)]) => {
                 (Term::Literal(Value::from_msgpack(list)?), LIST)
             }
-            (CALL, [kind, module, operation, target]) if integer(module) == Some(0) => (
-                Term::Call(Box::new(self.call(items(operation)?, target)?)),
-                particle_of(kind)?,
-            ),
+            (CALL, [kind, module, operation, target]) if integer(module) == Some(0) => {
+                (Term::Call(Box::new(self.call(items(operation)?, target)?)), particle_of(kind)?)
+            }
             _ => return None,
         })
     }
@@ -155,9 +137,7 @@ impl Compiler {
         let types: Vec<u8> = known.map(|result| result.particle).collect();
         let particle = types.first().copied().unwrap_or(BOOL);
         let typed = types.iter().all(|other| *other == particle)
-            && cases
-                .iter()
-                .all(|[condition, _]| condition.particle == BOOL);
+            && cases.iter().all(|[condition, _]| condition.particle == BOOL);
         typed.then_some((Term::Cond(parts), particle))
     }
 
@@ -169,8 +149,7 @@ impl Compiler {
         let mut values = Vec::new();
         for [name, value] in definitions {
             let value = self.expression(value)?;
-            self.variables
-                .push((raw_bytes(name)?.to_vec(), value.particle));
+            self.variables.push((raw_bytes(name)?.to_vec(), value.particle));
             values.push(value);
         }
         let body = self.expression(body)?;
@@ -180,9 +159,7 @@ impl Compiler {
     }
 
     fn slot(&self, name: &[u8]) -> Option<usize> {
-        self.variables
-            .iter()
-            .rposition(|variable| variable.0 == name)
+        self.variables.iter().rposition(|variable| variable.0 == name)
     }
 
     fn call(&mut self, operation: &[ValueRef<'_>], target: &ValueRef<'_>) -> Option<Call> {
@@ -198,15 +175,9 @@ impl Compiler {
             _ => Expression::literal(argument),
         });
         let arguments = arguments.collect::<Option<_>>()?;
-        let target = self
-            .expression(target)
-            .filter(|target| matches!(target.particle, LIST | MAP))?;
-        Some(Call {
-            target,
-            context,
-            operation: integer(operation)?,
-            arguments,
-        })
+        let target =
+            self.expression(target).filter(|target| matches!(target.particle, LIST | MAP))?;
+        Some(Call { target, context, operation: integer(operation)?, arguments })
     }
 }
 

@@ -16,13 +16,7 @@ struct Evaluation<'a> {
 
 impl Expression {
     pub(crate) fn evaluate(&self, record: &Stored, now: Time) -> Option<Value> {
-        Evaluation {
-            record,
-            now,
-            variables: Vec::new(),
-        }
-        .value(self)
-        .map(Cow::into_owned)
+        Evaluation { record, now, variables: Vec::new() }.value(self).map(Cow::into_owned)
     }
 }
 
@@ -104,22 +98,18 @@ impl<'a> Evaluation<'a> {
         if operator == SUBTRACT && rest.is_empty() {
             return unary(SUBTRACT, &first);
         }
-        rest.iter().try_fold(first, |left, right| {
-            match (operator, left, &*self.value(right)?) {
-                (ADD, Value::Integer(a), Value::Integer(b)) => {
-                    Some(Value::Integer(a.wrapping_add(*b)))
-                }
-                (SUBTRACT, Value::Integer(a), Value::Integer(b)) => {
-                    Some(Value::Integer(a.wrapping_sub(*b)))
-                }
-                (MULTIPLY, Value::Integer(a), Value::Integer(b)) => {
-                    Some(Value::Integer(a.wrapping_mul(*b)))
-                }
-                (ADD, Value::Float(a), Value::Float(b)) => Some(Value::Float(a + b)),
-                (SUBTRACT, Value::Float(a), Value::Float(b)) => Some(Value::Float(a - b)),
-                (MULTIPLY, Value::Float(a), Value::Float(b)) => Some(Value::Float(a * b)),
-                _ => None,
+        rest.iter().try_fold(first, |left, right| match (operator, left, &*self.value(right)?) {
+            (ADD, Value::Integer(a), Value::Integer(b)) => Some(Value::Integer(a.wrapping_add(*b))),
+            (SUBTRACT, Value::Integer(a), Value::Integer(b)) => {
+                Some(Value::Integer(a.wrapping_sub(*b)))
             }
+            (MULTIPLY, Value::Integer(a), Value::Integer(b)) => {
+                Some(Value::Integer(a.wrapping_mul(*b)))
+            }
+            (ADD, Value::Float(a), Value::Float(b)) => Some(Value::Float(a + b)),
+            (SUBTRACT, Value::Float(a), Value::Float(b)) => Some(Value::Float(a - b)),
+            (MULTIPLY, Value::Float(a), Value::Float(b)) => Some(Value::Float(a * b)),
+            _ => None,
         })
     }
 
@@ -133,11 +123,7 @@ impl<'a> Evaluation<'a> {
             SINCE_UPDATE => self.now.0.saturating_sub(record.updated.0) as i64,
             VOID_TIME | TTL if record.void_time == 0 => -1,
             VOID_TIME => unix_nanos(u64::from(record.void_time) * 1000),
-            TTL => record
-                .void_time
-                .saturating_sub(self.now.seconds())
-                .max(1)
-                .into(),
+            TTL => record.void_time.saturating_sub(self.now.seconds()).max(1).into(),
             _ => record.size() as i64,
         })
     }
@@ -148,15 +134,11 @@ impl<'a> Evaluation<'a> {
             .iter()
             .map(|argument| self.value(argument))
             .collect::<Option<Vec<_>>>()?;
-        let target = call
-            .context
-            .descend(self.value(&call.target)?.into_owned())?;
-        Some(
-            match collection::read(target, call.operation, &arguments)? {
-                Value::Unsigned(wrapping) => Value::Integer(wrapping as i64),
-                other => other,
-            },
-        )
+        let target = call.context.descend(self.value(&call.target)?.into_owned())?;
+        Some(match collection::read(target, call.operation, &arguments)? {
+            Value::Unsigned(wrapping) => Value::Integer(wrapping as i64),
+            other => other,
+        })
     }
 }
 
@@ -187,11 +169,9 @@ fn unary(operator: i64, operand: &Value) -> Option<Value> {
         (CEIL, Value::Float(value)) => Value::Float(value.ceil()),
         (TO_FLOAT, Value::Integer(value)) => Value::Float(*value as f64),
         // The server's bare C cast gives the lowest integer on x86 for what is out of range.
-        (TO_INTEGER, Value::Float(value)) => Value::Integer(if INTEGERS.contains(value) {
-            *value as i64
-        } else {
-            i64::MIN
-        }),
+        (TO_INTEGER, Value::Float(value)) => {
+            Value::Integer(if INTEGERS.contains(value) { *value as i64 } else { i64::MIN })
+        }
         _ => return None,
     })
 }

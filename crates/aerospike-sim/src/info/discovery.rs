@@ -27,18 +27,11 @@ impl Request<'_> {
                 }
             }
         }
-        let bitmaps: Vec<String> = bitmaps
-            .iter()
-            .map(|bitmap| BASE64_STANDARD.encode(bitmap))
-            .collect();
+        let bitmaps: Vec<String> =
+            bitmaps.iter().map(|bitmap| BASE64_STANDARD.encode(bitmap)).collect();
         let namespaces = self.cluster.config.namespaces.iter();
         let entries = namespaces.map(|namespace| {
-            format!(
-                "{}:0,{},{}",
-                namespace.name,
-                bitmaps.len(),
-                bitmaps.join(",")
-            )
+            format!("{}:0,{},{}", namespace.name, bitmaps.len(), bitmaps.join(","))
         });
         entries.collect::<Vec<_>>().join(";")
     }
@@ -54,18 +47,12 @@ impl Request<'_> {
             .filter(|_| endpoint.is_tls)
             .map_or("", |tls| &tls.name);
         let nodes = self.cluster.nodes.read();
-        let peers = topology
-            .live
-            .iter()
-            .filter(|number| **number != self.node.number)
-            .filter_map(|number| {
+        let peers = topology.live.iter().filter(|number| **number != self.node.number).filter_map(
+            |number| {
                 let node = &nodes[*number];
-                Some(format!(
-                    "[{},{tls_name},[{}]]",
-                    node.name(),
-                    self.address(node, &endpoint)?
-                ))
-            });
+                Some(format!("[{},{tls_name},[{}]]", node.name(), self.address(node, &endpoint)?))
+            },
+        );
         let default_port = self
             .address(self.node, &endpoint)
             .map(|own| own.port().to_string())
@@ -92,10 +79,7 @@ impl Request<'_> {
         if transport == "tls" && !self.cluster.config.is_enterprise() {
             return Err(Refusal(code::ENTERPRISE_ONLY, "enterprise only".to_owned()));
         }
-        Ok(Endpoint {
-            is_tls: transport == "tls",
-            is_alternate: kind == "alt",
-        })
+        Ok(Endpoint { is_tls: transport == "tls", is_alternate: kind == "alt" })
     }
 
     fn address(&self, node: &Node, endpoint: &Endpoint) -> Option<SocketAddr> {

@@ -30,41 +30,28 @@ impl Request<'_> {
                     "'indexname' already exists with different definition".to_owned(),
                 )
             };
-            return (existing.definition == definition)
-                .then(ok)
-                .ok_or_else(conflict);
+            return (existing.definition == definition).then(ok).ok_or_else(conflict);
         }
         // The server keys an index by its definition, so a second name renames the first.
-        if let Some(existing) = store
-            .indexes
-            .iter_mut()
-            .find(|index| index.definition == definition)
+        if let Some(existing) =
+            store.indexes.iter_mut().find(|index| index.definition == definition)
         {
             existing.name = name.to_owned();
             return Ok(ok());
         }
-        store
-            .set(&definition.set)
-            .map_err(|_| bad_parameter("bad 'set'"))?;
+        store.set(&definition.set).map_err(|_| bad_parameter("bad 'set'"))?;
         let index = store
             .tree(&definition.set)
             .and_then(|records| Index::build(name, definition.clone(), records));
-        store
-            .indexes
-            .push(index.ok_or_else(|| bad_parameter("bad 'bin', 'context' or 'exp'"))?);
+        store.indexes.push(index.ok_or_else(|| bad_parameter("bad 'bin', 'context' or 'exp'"))?);
         Ok(ok())
     }
 
     fn definition(&self) -> Result<Definition, Refusal> {
-        let (bin, key_type) = match self
-            .optional("indexdata")
-            .and_then(|data| data.split_once(','))
+        let (bin, key_type) = match self.optional("indexdata").and_then(|data| data.split_once(','))
         {
             Some(older_form) => older_form,
-            None => (
-                self.optional("bin").unwrap_or_default(),
-                self.required("type")?,
-            ),
+            None => (self.optional("bin").unwrap_or_default(), self.required("type")?),
         };
         let collection = self.optional("indextype").unwrap_or(COLLECTIONS[0]);
         let decoded = |name| {
@@ -96,10 +83,7 @@ impl Request<'_> {
 
     pub(super) fn delete_index(&self) -> Answer {
         let name = self.required("indexname")?;
-        self.store()?
-            .write()
-            .indexes
-            .retain(|index| index.name != name);
+        self.store()?.write().indexes.retain(|index| index.name != name);
         Ok(ok())
     }
 

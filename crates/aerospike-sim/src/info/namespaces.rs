@@ -36,20 +36,14 @@ impl Request<'_> {
             namespace.default_ttl,
             if namespace.nsup { 120 } else { 0 },
             self.cluster.config.replication_factor,
-            if namespace.in_memory {
-                "memory"
-            } else {
-                "device"
-            },
+            if namespace.in_memory { "memory" } else { "device" },
         )
     }
 
     /// Counts include replicas, and expired records, which are never reaped here.
     pub(super) fn sets(&self) -> String {
-        let (only_namespace, only_set) = self
-            .arguments
-            .split_once('/')
-            .unwrap_or((self.arguments, ""));
+        let (only_namespace, only_set) =
+            self.arguments.split_once('/').unwrap_or((self.arguments, ""));
         if !only_namespace.is_empty() && self.cluster.store(only_namespace).is_err() {
             return "ns_type=unknown".to_owned();
         }
@@ -72,11 +66,7 @@ impl Request<'_> {
                     share(set.records.len()),
                     share(set.bytes),
                     set.truncated.0,
-                    store
-                        .indexes
-                        .iter()
-                        .filter(|index| index.definition.set == **name)
-                        .count(),
+                    store.indexes.iter().filter(|index| index.definition.set == **name).count(),
                     set.index_enabled,
                 );
             }
@@ -119,9 +109,8 @@ impl Request<'_> {
 
     pub(super) fn truncate(&self, set: &str) -> Answer {
         let now = Time::now();
-        let before = self
-            .optional("lut")
-            .map_or(Ok(now), |nanos| nanos.parse().map(Time::from_unix_nanos));
+        let before =
+            self.optional("lut").map_or(Ok(now), |nanos| nanos.parse().map(Time::from_unix_nanos));
         let before = before
             .ok()
             .filter(|before| *before <= now)

@@ -98,8 +98,7 @@ impl Value {
         let write_nil =
             |out: &mut W| encode::write_nil(out).map_err(ValueWriteError::InvalidMarkerWrite);
         let write_bytes = |out: &mut W, bytes: &[u8]| {
-            out.write_bytes(bytes)
-                .map_err(ValueWriteError::InvalidDataWrite)
+            out.write_bytes(bytes).map_err(ValueWriteError::InvalidDataWrite)
         };
         match self {
             Value::Nil => write_nil(out)?,

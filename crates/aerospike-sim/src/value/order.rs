@@ -7,9 +7,7 @@ use super::Value;
 
 impl Value {
     pub(crate) fn compare(&self, other: &Value) -> Ordering {
-        self.first_difference(other)
-            .break_value()
-            .unwrap_or(Ordering::Equal)
+        self.first_difference(other).break_value().unwrap_or(Ordering::Equal)
     }
 
     /// A wildcard settles the whole comparison as equal, whatever follows it.
@@ -30,9 +28,7 @@ impl Value {
                 settle((a_kind, a).cmp(&(b_kind, b)))
             }
             (Value::List { items: a, .. }, Value::List { items: b, .. }) => {
-                a.iter()
-                    .zip(b)
-                    .try_for_each(|(a, b)| a.first_difference(b))?;
+                a.iter().zip(b).try_for_each(|(a, b)| a.first_difference(b))?;
                 settle(a.len().cmp(&b.len()))
             }
             (Value::Map { entries: a, .. }, Value::Map { entries: b, .. }) => {
@@ -75,9 +71,5 @@ impl Value {
 }
 
 fn settle(ordering: Ordering) -> ControlFlow<Ordering> {
-    if ordering.is_eq() {
-        Continue(())
-    } else {
-        Break(ordering)
-    }
+    if ordering.is_eq() { Continue(()) } else { Break(ordering) }
 }

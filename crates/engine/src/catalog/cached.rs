@@ -24,9 +24,7 @@ struct Slot<V> {
 
 impl<K, V> Default for Cache<K, V> {
     fn default() -> Self {
-        Self {
-            slots: Mutex::default(),
-        }
+        Self { slots: Mutex::default() }
     }
 }
 
@@ -40,10 +38,7 @@ impl<K: Eq + Hash, V: Clone> Cache<K, V> {
     ) -> Result<V> {
         let asked = Instant::now();
         let slot = Arc::clone(self.slots.lock().entry(key).or_insert_with(|| {
-            Arc::new(Slot {
-                value: Mutex::new(None),
-                fetching: tokio::sync::Mutex::new(()),
-            })
+            Arc::new(Slot { value: Mutex::new(None), fetching: tokio::sync::Mutex::new(()) })
         }));
         let fresh = || match &*slot.value.lock() {
             Some((fetched, value)) if *fetched + max_age > asked => Some(value.clone()),
@@ -83,11 +78,7 @@ impl<K: Eq + Hash, V: Clone> Cache<K, V> {
     /// Drops the values older than `max_age`, and the slots of failed fetches.
     pub(crate) fn sweep(&self, max_age: Duration) {
         self.slots.lock().retain(|_, slot| {
-            let is_young = slot
-                .value
-                .lock()
-                .as_ref()
-                .is_some_and(|(at, _)| at.elapsed() < max_age);
+            let is_young = slot.value.lock().as_ref().is_some_and(|(at, _)| at.elapsed() < max_age);
             is_young || Arc::strong_count(slot) > 1
         });
     }

@@ -69,12 +69,7 @@ impl Connection {
         name: &str,
         freshness: Freshness,
     ) -> Result<Option<NamespaceInfo>> {
-        Ok(self
-            .namespaces(freshness)
-            .await?
-            .iter()
-            .find(|each| each.name == name)
-            .cloned())
+        Ok(self.namespaces(freshness).await?.iter().find(|each| each.name == name).cloned())
     }
 
     pub(crate) async fn sets(
@@ -83,9 +78,7 @@ impl Connection {
         freshness: Freshness,
     ) -> Result<Arc<[SetInfo]>> {
         let fetch = async { Ok(self.cluster.sets(namespace).await?.into()) };
-        self.sets
-            .get(namespace.to_owned(), freshness.max_age(), fetch)
-            .await
+        self.sets.get(namespace.to_owned(), freshness.max_age(), fetch).await
     }
 
     pub(crate) async fn indexes(
@@ -94,9 +87,7 @@ impl Connection {
         freshness: Freshness,
     ) -> Result<Arc<[IndexInfo]>> {
         let fetch = async { Ok(self.cluster.indexes(namespace).await?.into()) };
-        self.indexes
-            .get(namespace.to_owned(), freshness.max_age(), fetch)
-            .await
+        self.indexes.get(namespace.to_owned(), freshness.max_age(), fetch).await
     }
 
     /// The estimated size of a set, or of the records in no set.
@@ -104,17 +95,13 @@ impl Connection {
         let sets = self.sets(&set.namespace, freshness).await?;
         let namespace = self.namespace(&set.namespace, freshness).await?;
         let namespace_records = namespace.map_or(0, |namespace| namespace.objects);
-        let info = sets
-            .iter()
-            .find(|each| Some(&each.name) == set.set.as_ref());
+        let info = sets.iter().find(|each| Some(&each.name) == set.set.as_ref());
         let records = match &set.set {
             Some(_) => info.map_or(0, |info| info.records),
             None => namespace_records.saturating_sub(sets.iter().map(|each| each.records).sum()),
         };
-        let sampled_bytes = || {
-            self.cached_sample(set)
-                .map_or(0, |sample| sample.average_record_bytes)
-        };
+        let sampled_bytes =
+            || self.cached_sample(set).map_or(0, |sample| sample.average_record_bytes);
         Ok(SetSize {
             records,
             record_bytes: info.map_or_else(sampled_bytes, |info| info.bytes / info.records.max(1)),
@@ -125,10 +112,7 @@ impl Connection {
 
     pub(crate) async fn sample(&self, set: &SetName) -> Result<Arc<Sample>> {
         let fetch = async { Ok(Arc::new(self.cluster.sample(set, SAMPLE_RECORDS).await?)) };
-        let sample = self
-            .samples
-            .get(set.clone(), self.sample_lifetime, fetch)
-            .await?;
+        let sample = self.samples.get(set.clone(), self.sample_lifetime, fetch).await?;
         if sample.records == 0 {
             self.forget_sample(set);
         }
@@ -156,9 +140,7 @@ impl Connection {
         if whole.records == 0 {
             return Ok(whole);
         }
-        self.samples
-            .get(set.clone(), Duration::ZERO, async { Ok(whole) })
-            .await
+        self.samples.get(set.clone(), Duration::ZERO, async { Ok(whole) }).await
     }
 
     /// Adds values that the sample missed, of a bin or (`None`) of the key, for later queries.
@@ -185,16 +167,8 @@ impl Connection {
         let mut spellings = vec![name.to_owned(), name.to_lowercase()];
         spellings.dedup();
         let key = (set.clone(), name.to_owned());
-        let search = async {
-            Ok(self
-                .cluster
-                .find_bin(set, &spellings, BIN_SEARCH_LIMIT)
-                .await?)
-        };
-        let outcome = self
-            .bin_searches
-            .get(key.clone(), BIN_MISS_LIFETIME, search)
-            .await?;
+        let search = async { Ok(self.cluster.find_bin(set, &spellings, BIN_SEARCH_LIMIT).await?) };
+        let outcome = self.bin_searches.get(key.clone(), BIN_MISS_LIFETIME, search).await?;
         if let BinSearch::Found(bin, observed) = &outcome {
             self.widen(set, Some(bin), observed);
             self.bin_searches.forget(&key);

@@ -5,11 +5,7 @@ use serde::{Deserialize, Serialize};
 
 /// The Trino connector's table description, with our optional additions.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(
-    rename_all = "camelCase",
-    deny_unknown_fields,
-    expecting = "a table definition"
-)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, expecting = "a table definition")]
 pub(crate) struct TableDefinition {
     pub(crate) schema_name: String,
     pub(crate) table_name: String,

@@ -76,8 +76,7 @@ impl Directory {
         settings: &CatalogSettings,
         object: StoredObject,
     ) -> Result<()> {
-        self.objects
-            .insert(new_id(), object.open(settings, &self.namespace)?);
+        self.objects.insert(new_id(), object.open(settings, &self.namespace)?);
         Ok(())
     }
 

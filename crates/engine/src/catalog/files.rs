@@ -90,23 +90,15 @@ fn follow_edits(
 
 /// The texts of the `.json` files at the top of a folder.
 pub(crate) fn read_folder(folder: &Path) -> Result<Texts> {
-    let unreadable = |cause| {
-        error!(
-            InvalidArgument,
-            "cannot read the folder {}: {cause}",
-            folder.display()
-        )
-    };
+    let unreadable =
+        |cause| error!(InvalidArgument, "cannot read the folder {}: {cause}", folder.display());
     let mut texts = Texts::new();
     for entry in std::fs::read_dir(folder).map_err(unreadable)? {
         let path = entry.map_err(unreadable)?.path();
         // Editors and macOS leave hidden lock and resource files that end in .json too.
-        let is_hidden = path
-            .file_name()
-            .is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
-        if path
-            .extension()
-            .is_some_and(|extension| extension == "json")
+        let is_hidden =
+            path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+        if path.extension().is_some_and(|extension| extension == "json")
             && !is_hidden
             && !path.is_dir()
         {
@@ -123,19 +115,10 @@ pub(crate) fn read_text(path: &Path) -> Result<String> {
     std::fs::File::open(path)
         .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_string(&mut text))
         .map_err(|cause| {
-            error!(
-                InvalidArgument,
-                "cannot read {} as UTF-8 text: {cause}",
-                path.display()
-            )
+            error!(InvalidArgument, "cannot read {} as UTF-8 text: {cause}", path.display())
         })?;
     if text.len() as u64 > MAX_FILE_BYTES {
-        bail!(
-            InvalidArgument,
-            "{} is over {} MiB; split it",
-            path.display(),
-            MAX_FILE_BYTES >> 20
-        );
+        bail!(InvalidArgument, "{} is over {} MiB; split it", path.display(), MAX_FILE_BYTES >> 20);
     }
     Ok(text.strip_prefix('\u{feff}').unwrap_or(&text).to_owned())
 }
@@ -156,46 +139,30 @@ fn parse_all(settings: &CatalogSettings, texts: &Texts) -> Result<DefinedTables>
             }
         }
     }
-    Ok(tables
-        .into_iter()
-        .map(|(name, (table, _))| (name, table))
-        .collect())
+    Ok(tables.into_iter().map(|(name, (table, _))| (name, table)).collect())
 }
 
 /// Parses one file, which holds a definition or an array of them.
 fn parse(settings: &CatalogSettings, text: &str) -> Result<Vec<Arc<Table>>> {
     let invalid = |cause| error!(InvalidArgument, "{cause}");
-    let (definitions, sources): (Vec<TableDefinition>, Vec<&serde_json::value::RawValue>) =
-        if text.trim_start().starts_with('[') {
-            (
-                serde_json::from_str(text).map_err(invalid)?,
-                serde_json::from_str(text).map_err(invalid)?,
-            )
-        } else {
-            let definition = serde_json::from_str(text).map_err(invalid)?;
-            (
-                vec![definition],
-                vec![serde_json::from_str(text).map_err(invalid)?],
-            )
-        };
+    let (definitions, sources): (Vec<TableDefinition>, Vec<&serde_json::value::RawValue>) = if text
+        .trim_start()
+        .starts_with('[')
+    {
+        (serde_json::from_str(text).map_err(invalid)?, serde_json::from_str(text).map_err(invalid)?)
+    } else {
+        let definition = serde_json::from_str(text).map_err(invalid)?;
+        (vec![definition], vec![serde_json::from_str(text).map_err(invalid)?])
+    };
     std::iter::zip(definitions, sources)
         .map(|(definition, source)| {
             let namespace = definition.schema_name.clone();
-            Table::new(
-                settings,
-                TableSpec {
-                    namespace,
-                    origin: Origin::File,
-                    definition,
+            Table::new(settings, TableSpec { namespace, origin: Origin::File, definition }).map_err(
+                |cause| {
+                    let offset = source.get().as_ptr().addr() - text.as_ptr().addr();
+                    cause.within(format_args!("line {}", text[..offset].matches('\n').count() + 1))
                 },
             )
-            .map_err(|cause| {
-                let offset = source.get().as_ptr().addr() - text.as_ptr().addr();
-                cause.within(format_args!(
-                    "line {}",
-                    text[..offset].matches('\n').count() + 1
-                ))
-            })
         })
         .collect()
 }

@@ -58,9 +58,7 @@ impl Directory {
     pub(crate) fn publish(&mut self, lease: &Lease) -> Result<()> {
         match self.sets.get_mut(&lease.set) {
             Some(claim) if claim.lease() == Some(&lease.id) => {
-                *claim = Claim::Live {
-                    lease: lease.id.clone(),
-                }
+                *claim = Claim::Live { lease: lease.id.clone() }
             }
             _ => bail!(
                 Aborted,
@@ -72,8 +70,7 @@ impl Directory {
 
     /// Gives up an emptied set to someone else's records. False if the gateway is using the set.
     pub(crate) fn disown(&mut self, set: &str) -> bool {
-        self.sets
-            .retain(|name, claim| name != set || *claim != Claim::Free);
+        self.sets.retain(|name, claim| name != set || *claim != Claim::Free);
         !self.sets.contains_key(set)
     }
 
@@ -98,18 +95,14 @@ impl OpenCatalog {
 
     /// Fails if what is written now would not be the table's.
     pub(crate) async fn check_writable(&self, table: &Table) -> Result<()> {
-        self.check_lease(table, |claim| !matches!(claim, Claim::Retired { .. }))
-            .await
+        self.check_lease(table, |claim| !matches!(claim, Claim::Retired { .. })).await
     }
 
     async fn check_lease(&self, table: &Table, is_usable: impl Fn(&Claim) -> bool) -> Result<()> {
         let Some(lease) = table.lease() else {
             return Ok(());
         };
-        let directory = self
-            .store
-            .directory(&table.set.namespace, Freshness::Current)
-            .await?;
+        let directory = self.store.directory(&table.set.namespace, Freshness::Current).await?;
         match directory.sets.get(table.digest_set()) {
             Some(claim) if claim.lease() == Some(lease) && is_usable(claim) => Ok(()),
             _ => bail!(
@@ -129,17 +122,9 @@ impl OpenCatalog {
     ) -> Result<Lease> {
         let namespace = &schema.namespace;
         let owner = owner(&schema.name, table);
-        let own = required.unwrap_or(if schema.name == *namespace {
-            table
-        } else {
-            &owner
-        });
+        let own = required.unwrap_or(if schema.name == *namespace { table } else { &owner });
         self.reclaim_older_copies(namespace, &owner).await?;
-        let existing = self
-            .connection
-            .cluster
-            .sets_of_every_node(namespace)
-            .await?;
+        let existing = self.connection.cluster.sets_of_every_node(namespace).await?;
         let exists = |set: &str| existing.iter().any(|each| each.name == set);
         // Someone else may have written to it since it was emptied.
         let may_have_own = is_set_name(own)
@@ -149,42 +134,28 @@ impl OpenCatalog {
         let claim = |directory: &mut Directory| {
             let is_unused = |set: &String| {
                 let mut tables = directory.tables().chain(files.values());
-                directory
-                    .sets
-                    .get(set)
-                    .map_or_else(|| !exists(set), |claim| *claim == Claim::Free)
+                directory.sets.get(set).map_or_else(|| !exists(set), |claim| *claim == Claim::Free)
                     && !tables
                         .any(|table| table.set.namespace == *namespace && table.digest_set() == set)
             };
             let pooled = (1_u32..)
                 .map(|number| format!("{RESERVED_PREFIX}_{number}"))
                 .take_while(|_| required.is_none());
-            let Some(set) = may_have_own
-                .then(|| own.to_owned())
-                .into_iter()
-                .chain(pooled)
-                .find(is_unused)
+            let Some(set) =
+                may_have_own.then(|| own.to_owned()).into_iter().chain(pooled).find(is_unused)
             else {
                 bail!(
                     AlreadyExists,
                     "the set {own} is in use, or its name has characters other than letters, digits and _-.$; choose another"
                 );
             };
-            directory.sets.insert(
-                set.clone(),
-                Claim::Staging {
-                    lease: id.clone(),
-                    renewed: now(),
-                },
-            );
+            directory
+                .sets
+                .insert(set.clone(), Claim::Staging { lease: id.clone(), renewed: now() });
             Ok(set)
         };
         let set = self.store.change(namespace, claim).await?;
-        Ok(Lease {
-            namespace: namespace.clone(),
-            set,
-            id,
-        })
+        Ok(Lease { namespace: namespace.clone(), set, id })
     }
 
     /// Shows that the set is still being filled.
@@ -227,18 +198,11 @@ impl OpenCatalog {
     /// Keeps only a table's latest retired copy, so that quick reloads take three sets at most.
     async fn reclaim_older_copies(&self, namespace: &str, owner: &str) -> Result<()> {
         let directory = self.store.directory(namespace, Freshness::Current).await?;
-        let copies = directory
-            .sets
-            .iter()
-            .filter_map(|(set, claim)| match claim {
-                Claim::Retired { table, since, .. } if table == owner => Some((since, set, claim)),
-                _ => None,
-            });
-        for (_, set, older) in copies
-            .sorted_by_key(|(since, ..)| -**since)
-            .skip(1)
-            .collect_vec()
-        {
+        let copies = directory.sets.iter().filter_map(|(set, claim)| match claim {
+            Claim::Retired { table, since, .. } if table == owner => Some((since, set, claim)),
+            _ => None,
+        });
+        for (_, set, older) in copies.sorted_by_key(|(since, ..)| -**since).skip(1).collect_vec() {
             self.empty(namespace, set, |claim| claim == older).await?;
         }
         Ok(())
@@ -261,17 +225,12 @@ impl OpenCatalog {
         };
         if self
             .store
-            .change(namespace, |directory| {
-                advance(directory, &may_empty, &emptying)
-            })
+            .change(namespace, |directory| advance(directory, &may_empty, &emptying))
             .await?
         {
             self.truncate(namespace, set).await?;
             for index in self.indexes_on(namespace, set).await? {
-                self.connection
-                    .cluster
-                    .drop_index(namespace, &index.name)
-                    .await?;
+                self.connection.cluster.drop_index(namespace, &index.name).await?;
             }
             self.store
                 .change(namespace, |directory| {
@@ -283,15 +242,8 @@ impl OpenCatalog {
     }
 
     pub(crate) async fn indexes_on(&self, namespace: &str, set: &str) -> Result<Vec<IndexInfo>> {
-        let indexes = self
-            .connection
-            .indexes(namespace, Freshness::Current)
-            .await?;
-        Ok(indexes
-            .iter()
-            .filter(|index| index.set.as_deref() == Some(set))
-            .cloned()
-            .collect())
+        let indexes = self.connection.indexes(namespace, Freshness::Current).await?;
+        Ok(indexes.iter().filter(|index| index.set.as_deref() == Some(set)).cloned().collect())
     }
 
     /// Deletes every record that was written to the set before this call, and none written after.
@@ -299,8 +251,7 @@ impl OpenCatalog {
         tokio::time::sleep(TRUNCATION_MARGIN).await;
         self.connection.cluster.truncate_set(namespace, set).await?;
         tokio::time::sleep(TRUNCATION_MARGIN).await;
-        self.connection
-            .forget_sample(&self.set_name(namespace, set));
+        self.connection.forget_sample(&self.set_name(namespace, set));
         Ok(())
     }
 }
@@ -313,9 +264,7 @@ fn owner(schema: &str, table: &str) -> String {
 fn is_set_name(name: &str) -> bool {
     name.len() <= MAX_SET_NAME_BYTES
         && !name.starts_with(RESERVED_PREFIX)
-        && name
-            .chars()
-            .all(|c| c.is_alphanumeric() || "_-.$".contains(c))
+        && name.chars().all(|c| c.is_alphanumeric() || "_-.$".contains(c))
 }
 
 fn now() -> i64 {

@@ -56,10 +56,7 @@ pub(crate) struct Function {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub(crate) enum StoredObject {
-    Table {
-        definition: TableDefinition,
-        storage: Storage,
-    },
+    Table { definition: TableDefinition, storage: Storage },
     External(ExternalTable),
     View(View),
     Function(Function),
@@ -99,10 +96,7 @@ impl Relation {
 impl StoredObject {
     pub(crate) fn open(self, settings: &CatalogSettings, namespace: &str) -> Result<Object> {
         Ok(match self {
-            Self::Table {
-                definition,
-                storage,
-            } => {
+            Self::Table { definition, storage } => {
                 let spec = TableSpec {
                     namespace: namespace.to_owned(),
                     origin: Origin::Stored(storage),

@@ -97,9 +97,7 @@ impl CatalogSettings {
         let settings = Self {
             name: name.to_owned(),
             cluster: cluster_config(&mut given)?,
-            must_connect: given
-                .flag("clientpolicy.failIfNotConnected")?
-                .unwrap_or(true),
+            must_connect: given.flag("clientpolicy.failIfNotConnected")?.unwrap_or(true),
             table_desc_dir: given.text("table-desc-dir").map(PathBuf::from),
             list_undeclared_sets: given.flag("list-undeclared-sets")?.unwrap_or(false),
             max_auto_splits: given.positive("split-number")?.unwrap_or(16),
@@ -141,13 +139,9 @@ fn cluster_config(given: &mut Properties) -> Result<ClusterConfig> {
     let host = given.text_or("hostname", "localhost");
     let port: u16 = given.parsed("port")?.unwrap_or(3000);
     let config = ClusterConfig {
-        seeds: given
-            .text("hostlist")
-            .unwrap_or_else(|| format!("{host}:{port}")),
+        seeds: given.text("hostlist").unwrap_or_else(|| format!("{host}:{port}")),
         cluster_name: given.text("clientpolicy.clusterName"),
-        use_services_alternate: given
-            .flag("clientpolicy.useServicesAlternate")?
-            .unwrap_or(false),
+        use_services_alternate: given.flag("clientpolicy.useServicesAlternate")?.unwrap_or(false),
         login: login(given)?,
         tls: tls(given)?,
         connect_timeout: given
@@ -172,13 +166,8 @@ fn cluster_config(given: &mut Properties) -> Result<ClusterConfig> {
 }
 
 fn login(given: &mut Properties) -> Result<Option<Login>> {
-    let mode = given
-        .text_or("clientpolicy.authMode", "INTERNAL")
-        .to_ascii_uppercase();
-    let credentials = (
-        given.text("clientpolicy.user"),
-        given.text("clientpolicy.password"),
-    );
+    let mode = given.text_or("clientpolicy.authMode", "INTERNAL").to_ascii_uppercase();
+    let credentials = (given.text("clientpolicy.user"), given.text("clientpolicy.password"));
     Ok(Some(match (mode.as_str(), credentials) {
         ("PKI", _) => Login::Pki,
         ("INTERNAL", (Some(user), Some(password))) => Login::Internal { user, password },
@@ -205,15 +194,10 @@ fn tls(given: &mut Properties) -> Result<Option<ClusterTls>> {
         ca_file: given.text("clientpolicy.tls.caFile").map(PathBuf::from),
         cert_file: given.text("clientpolicy.tls.certFile").map(PathBuf::from),
         key_file: given.text("clientpolicy.tls.keyFile").map(PathBuf::from),
-        for_login_only: given
-            .flag("clientpolicy.tls.forLoginOnly")?
-            .unwrap_or(false),
+        for_login_only: given.flag("clientpolicy.tls.forLoginOnly")?.unwrap_or(false),
     };
     let protocols = given.text_or("clientpolicy.tls.allowedProtocols", "TLSv1.2");
-    if !protocols
-        .split(',')
-        .any(|protocol| protocol.trim().eq_ignore_ascii_case("TLSv1.2"))
-    {
+    if !protocols.split(',').any(|protocol| protocol.trim().eq_ignore_ascii_case("TLSv1.2")) {
         bail!(
             InvalidArgument,
             "{PREFIX}clientpolicy.tls.allowedProtocols={protocols} cannot be honoured: the gateway offers \
@@ -245,10 +229,7 @@ impl Properties {
             let value = with_environment(value.trim()).map_err(|cause| cause.within(key))?;
             unread.insert(key.trim().to_lowercase(), (key.clone(), value));
         }
-        Ok(Self {
-            unread,
-            known: Vec::new(),
-        })
+        Ok(Self { unread, known: Vec::new() })
     }
 
     /// An empty value, and the word null that the connector's manual shows, mean unset.
@@ -256,9 +237,7 @@ impl Properties {
         let name = format!("{PREFIX}{name}");
         let found = self.unread.remove(&name.to_lowercase());
         self.known.push(name);
-        found
-            .map(|(_, value)| value)
-            .filter(|value| !value.is_empty() && value != "null")
+        found.map(|(_, value)| value).filter(|value| !value.is_empty() && value != "null")
     }
 
     fn text_or(&mut self, name: &str, default: &str) -> String {
@@ -269,10 +248,7 @@ impl Properties {
         let parse = |value: String| {
             let parsed = value.to_lowercase().parse();
             parsed.map_err(|cause| {
-                error!(
-                    InvalidArgument,
-                    "{PREFIX}{name}={value} is not valid: {cause}"
-                )
+                error!(InvalidArgument, "{PREFIX}{name}={value} is not valid: {cause}")
             })
         };
         self.text(name).map(parse).transpose()
@@ -297,9 +273,7 @@ impl Properties {
     /// Zero asks for the default.
     fn milliseconds(&mut self, name: &str) -> Result<Option<Duration>> {
         let count: Option<u32> = self.parsed(name)?;
-        Ok(count
-            .filter(|&count| count > 0)
-            .map(|count| Duration::from_millis(count.into())))
+        Ok(count.filter(|&count| count > 0).map(|count| Duration::from_millis(count.into())))
     }
 
     /// Deals with every property that no setting has read.
@@ -307,17 +281,11 @@ impl Properties {
         if let Some((_, connector)) = self.unread.remove("connector.name")
             && !connector.eq_ignore_ascii_case("aerospike")
         {
-            bail!(
-                InvalidArgument,
-                "connector.name must be aerospike, not '{connector}'"
-            );
+            bail!(InvalidArgument, "connector.name must be aerospike, not '{connector}'");
         }
         for (name, remedy) in REFUSED {
             if self.text(name).is_some() {
-                bail!(
-                    InvalidArgument,
-                    "{PREFIX}{name} cannot be honoured: {remedy}"
-                );
+                bail!(InvalidArgument, "{PREFIX}{name} cannot be honoured: {remedy}");
             }
         }
         for name in WITHOUT_EFFECT {
@@ -329,10 +297,7 @@ impl Properties {
             let likeness = |known: &&String| {
                 strsim::sorensen_dice(&known.to_lowercase(), &unknown.to_lowercase())
             };
-            let nearest = self
-                .known
-                .iter()
-                .max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
+            let nearest = self.known.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
             bail!(
                 InvalidArgument,
                 "there is no property {}. The nearest is {}",
@@ -350,16 +315,9 @@ fn with_environment(value: &str) -> Result<String> {
         return Ok(value.to_owned());
     };
     let Some((name, after)) = rest.split_once('}') else {
-        bail!(
-            InvalidArgument,
-            "a ${{ENV:NAME}} reference lacks its closing brace"
-        );
+        bail!(InvalidArgument, "a ${{ENV:NAME}} reference lacks its closing brace");
     };
-    let variable = std::env::var(name).map_err(|_| {
-        error!(
-            InvalidArgument,
-            "the environment variable {name} is not set"
-        )
-    })?;
+    let variable = std::env::var(name)
+        .map_err(|_| error!(InvalidArgument, "the environment variable {name} is not set"))?;
     Ok(format!("{before}{variable}{}", with_environment(after)?))
 }

@@ -55,11 +55,7 @@ pub(crate) struct Store {
 
 impl Store {
     pub(crate) fn new(cluster: Cluster, settings: Arc<CatalogSettings>) -> Self {
-        Self {
-            cluster,
-            settings,
-            versions: Cache::default(),
-        }
+        Self { cluster, settings, versions: Cache::default() }
     }
 
     pub(crate) async fn directory(
@@ -83,8 +79,7 @@ impl Store {
             let outcome = edit(&mut new)?;
             let added = ids_only_in(&new, &old.directory);
             for id in &added {
-                self.put(namespace, id, &new.objects[*id].stored(), 0)
-                    .await?;
+                self.put(namespace, id, &new.objects[*id].stored(), 0).await?;
             }
             let root = Root {
                 schemas: new.schemas.clone(),
@@ -92,11 +87,7 @@ impl Store {
                 sets: new.sets.clone(),
             };
             let is_stored = self.put(namespace, ROOT, &root, old.generation).await?;
-            let unlisted = if is_stored {
-                ids_only_in(&old.directory, &new)
-            } else {
-                added
-            };
+            let unlisted = if is_stored { ids_only_in(&old.directory, &new) } else { added };
             for id in unlisted {
                 // One that stays behind wastes space and is never read.
                 let deleted = self
@@ -126,23 +117,17 @@ impl Store {
             let head = self.get(namespace, ROOT, Bins::from(["revision"])).await?;
             let revision = head.as_ref().and_then(|head| head.bins.get("revision"));
             match known {
-                Some(known) if known.revision.as_ref() == revision => Ok(Version {
-                    generation: head.map_or(0, |head| head.generation),
-                    ..known
-                }),
+                Some(known) if known.revision.as_ref() == revision => {
+                    Ok(Version { generation: head.map_or(0, |head| head.generation), ..known })
+                }
                 _ => {
-                    self.load(
-                        namespace,
-                        known.map(|known| known.directory).unwrap_or_default(),
-                    )
-                    .await
+                    self.load(namespace, known.map(|known| known.directory).unwrap_or_default())
+                        .await
                 }
             }
         };
-        let version = self
-            .versions
-            .get(namespace.to_owned(), freshness.max_age(), Box::pin(fetch))
-            .await;
+        let version =
+            self.versions.get(namespace.to_owned(), freshness.max_age(), Box::pin(fetch)).await;
         version.map_err(|cause| {
             cause.within(format_args!("reading the stored catalog of {namespace}"))
         })
@@ -154,9 +139,7 @@ impl Store {
         loop {
             let record = self.get(namespace, ROOT, Bins::All).await?;
             let root: Root = record.as_ref().map(body).transpose()?.unwrap_or_default();
-            let revision = record
-                .as_ref()
-                .and_then(|record| record.bins.get("revision").cloned());
+            let revision = record.as_ref().and_then(|record| record.bins.get("revision").cloned());
             let known = &known;
             let load_object = |id: String| async move {
                 if let Some(object) = known.objects.get(&id) {
@@ -165,10 +148,7 @@ impl Store {
                 let Some(record) = self.get(namespace, &id, Bins::All).await? else {
                     return Ok(None);
                 };
-                Ok(Some((
-                    id,
-                    body::<StoredObject>(&record)?.open(&self.settings, namespace)?,
-                )))
+                Ok(Some((id, body::<StoredObject>(&record)?.open(&self.settings, namespace)?)))
             };
             let objects: Vec<_> = stream::iter(root.objects)
                 .map(load_object)
@@ -183,11 +163,7 @@ impl Store {
                     sets: root.sets,
                 };
                 let generation = record.map_or(0, |record| record.generation);
-                return Ok(Version {
-                    revision,
-                    generation,
-                    directory: Arc::new(directory),
-                });
+                return Ok(Version { revision, generation, directory: Arc::new(directory) });
             }
             // An object may vanish between the two reads, but only if the root has changed too.
             if incomplete.replace(revision.clone()) == Some(revision) {
@@ -202,25 +178,15 @@ impl Store {
 
     /// The client's own default is one second, which a busy node can exceed.
     fn be_patient(&self, policy: &mut BasePolicy) {
-        policy.total_timeout = self
-            .settings
-            .cluster
-            .socket_timeout
-            .as_millis()
-            .try_into()
-            .unwrap_or(u32::MAX);
+        policy.total_timeout =
+            self.settings.cluster.socket_timeout.as_millis().try_into().unwrap_or(u32::MAX);
         policy.socket_timeout = policy.total_timeout;
     }
 
     async fn get(&self, namespace: &str, id: &str, bins: Bins) -> Result<Option<Record>> {
         let mut policy = ReadPolicy::default();
         self.be_patient(&mut policy.base_policy);
-        match self
-            .cluster
-            .client()
-            .get(&policy, &key(namespace, id)?, bins)
-            .await
-        {
+        match self.cluster.client().get(&policy, &key(namespace, id)?, bins).await {
             Ok(record) => Ok(Some(record)),
             // A user with rights on some sets only has no stored catalog.
             Err(cause)
@@ -254,12 +220,7 @@ impl Store {
             Bin::new("revision", new_id().into()),
             Bin::new("body", body.into()),
         ];
-        match self
-            .cluster
-            .client()
-            .put(&policy, &key(namespace, id)?, &bins)
-            .await
-        {
+        match self.cluster.client().put(&policy, &key(namespace, id)?, &bins).await {
             Ok(()) => Ok(true),
             Err(cause) if cause.server_result_code() == Some(ResultCode::GenerationError) => {
                 Ok(false)
@@ -279,11 +240,7 @@ fn key(namespace: &str, id: &str) -> Result<Key> {
 }
 
 fn ids_only_in<'a>(directory: &'a Directory, other: &Directory) -> Vec<&'a String> {
-    directory
-        .objects
-        .keys()
-        .filter(|id| !other.objects.contains_key(*id))
-        .collect()
+    directory.objects.keys().filter(|id| !other.objects.contains_key(*id)).collect()
 }
 
 fn body<T: DeserializeOwned>(record: &Record) -> Result<T> {
@@ -294,10 +251,8 @@ fn body<T: DeserializeOwned>(record: &Record) -> Result<T> {
             FailedPrecondition,
             "it has format {version}, and this gateway reads format {FORMAT_VERSION}; upgrade the gateway"
         ),
-        _ => bail!(
-            DataLoss,
-            "the set {} holds a record that the gateway did not write",
-            set_name()
-        ),
+        _ => {
+            bail!(DataLoss, "the set {} holds a record that the gateway did not write", set_name())
+        }
     }
 }

@@ -74,11 +74,7 @@ pub(crate) struct Table {
 impl Table {
     pub(crate) fn new(settings: &CatalogSettings, spec: TableSpec) -> Result<Arc<Self>> {
         let definition = &spec.definition;
-        let name = FullName::new(
-            &settings.name,
-            &definition.schema_name,
-            &definition.table_name,
-        );
+        let name = FullName::new(&settings.name, &definition.schema_name, &definition.table_name);
         Self::build(settings, name.clone(), spec)
             .map(Arc::new)
             .map_err(|cause| cause.within(format_args!("table {name}")))
@@ -88,10 +84,7 @@ impl Table {
         let definition = &spec.definition;
         let set = definition.set_name();
         if name.schema.is_empty() || name.name.is_empty() || set.is_empty() {
-            bail!(
-                InvalidArgument,
-                "the schema, table and set names cannot be empty"
-            );
+            bail!(InvalidArgument, "the schema, table and set names cannot be empty");
         }
         if set.len() > MAX_SET_NAME_BYTES {
             bail!(
@@ -104,11 +97,7 @@ impl Table {
         let mut seen = HashSet::new();
         for declared in &definition.columns {
             if !seen.insert(&declared.name) {
-                bail!(
-                    InvalidArgument,
-                    "column {} is declared twice",
-                    declared.name
-                );
+                bail!(InvalidArgument, "column {} is declared twice", declared.name);
             }
             let column = declared_column(declared, &record_columns);
             columns.push(
@@ -116,14 +105,9 @@ impl Table {
             );
         }
         let primary_key = definition.primary_key.as_deref();
-        let primary_key = primary_key
-            .map(|key| find_primary_key(key, &columns))
-            .transpose()?;
+        let primary_key = primary_key.map(|key| find_primary_key(key, &columns)).transpose()?;
         let key_type_known = primary_key.is_some() || seen.contains(&settings.key_name);
-        for mut column in record_columns
-            .into_iter()
-            .filter(|each| !seen.contains(&each.name))
-        {
+        for mut column in record_columns.into_iter().filter(|each| !seen.contains(&each.name)) {
             let hidden = match column.source {
                 Source::Key => settings.key_hidden != Some(false),
                 Source::Digest => settings.digest_hidden,
@@ -132,11 +116,7 @@ impl Table {
             if let (Source::Key, Some(index)) = (&column.source, primary_key) {
                 column.data_type = columns[index].column.data_type.clone();
             }
-            columns.push(TableColumn {
-                column,
-                hidden,
-                comment: None,
-            });
+            columns.push(TableColumn { column, hidden, comment: None });
         }
         let position = |source: Source| {
             let found = columns.iter().position(|each| each.column.source == source);
@@ -169,9 +149,7 @@ impl Table {
     }
 
     pub(crate) fn position(&self, name: &str) -> Option<usize> {
-        self.columns
-            .iter()
-            .position(|each| each.column.name == name)
+        self.columns.iter().position(|each| each.column.name == name)
     }
 
     /// Finds a column by the name that a user typed.
@@ -228,9 +206,7 @@ impl Table {
         let mut spec = self.spec.clone();
         let mut key = ColumnDefinition::new(&settings.key_name, key_type);
         key.hidden = self.columns[self.key].hidden;
-        spec.definition
-            .columns
-            .retain(|column| column.name != key.name);
+        spec.definition.columns.retain(|column| column.name != key.name);
         spec.definition.columns.push(key);
         Self::new(settings, spec)
     }
@@ -257,9 +233,9 @@ pub(crate) fn contains_type(data_type: &DataType, test: &impl Fn(&DataType) -> b
     test(data_type)
         || match data_type {
             DataType::List(item) | DataType::Map(item, _) => contains_type(item.data_type(), test),
-            DataType::Struct(fields) => fields
-                .iter()
-                .any(|field| contains_type(field.data_type(), test)),
+            DataType::Struct(fields) => {
+                fields.iter().any(|field| contains_type(field.data_type(), test))
+            }
             _ => false,
         }
 }
@@ -279,11 +255,7 @@ pub(crate) fn record_columns(settings: &CatalogSettings) -> Vec<Column> {
     let instant = DataType::Timestamp(TimeUnit::Millisecond, Some("UTC".into()));
     [
         (settings.key_name.as_str(), DataType::Utf8, Source::Key),
-        (
-            settings.digest_name.as_str(),
-            DataType::Binary,
-            Source::Digest,
-        ),
+        (settings.digest_name.as_str(), DataType::Binary, Source::Digest),
         (GENERATION, DataType::Int64, Source::Generation),
         (TTL, DataType::Int64, Source::Ttl),
         ("__expiry", instant.clone(), Source::Expiry),
@@ -291,11 +263,7 @@ pub(crate) fn record_columns(settings: &CatalogSettings) -> Vec<Column> {
         ("__record", DataType::LargeUtf8, Source::Record),
     ]
     .into_iter()
-    .map(|(name, data_type, source)| Column {
-        name: name.to_owned(),
-        data_type,
-        source,
-    })
+    .map(|(name, data_type, source)| Column { name: name.to_owned(), data_type, source })
     .collect()
 }
 
@@ -305,20 +273,11 @@ fn declared_column(declared: &ColumnDefinition, record_columns: &[Column]) -> Re
     if declared.name.is_empty() {
         bail!(InvalidArgument, "a column needs a name");
     }
-    let source = match record_columns
-        .iter()
-        .find(|each| each.name == declared.name)
-    {
+    let source = match record_columns.iter().find(|each| each.name == declared.name) {
         Some(_) if declared.bin.is_some() => {
-            bail!(
-                InvalidArgument,
-                "a record column has no bin; give the column another name"
-            )
+            bail!(InvalidArgument, "a record column has no bin; give the column another name")
         }
-        Some(Column {
-            source: Source::Key,
-            ..
-        }) => {
+        Some(Column { source: Source::Key, .. }) => {
             if !is_key_type(&data_type) && data_type != DataType::LargeUtf8 {
                 bail!(
                     InvalidArgument,
@@ -328,29 +287,15 @@ fn declared_column(declared: &ColumnDefinition, record_columns: &[Column]) -> Re
             }
             Source::Key
         }
-        Some(Column {
-            source: Source::LastUpdate,
-            ..
-        }) => {
-            bail!(
-                InvalidArgument,
-                "it can only be filtered on, and needs no declaration"
-            )
+        Some(Column { source: Source::LastUpdate, .. }) => {
+            bail!(InvalidArgument, "it can only be filtered on, and needs no declaration")
         }
         Some(record) if record.data_type == data_type => record.source.clone(),
-        Some(record) => bail!(
-            InvalidArgument,
-            "its type must be {}",
-            type_name(&record.data_type)
-        ),
+        Some(record) => bail!(InvalidArgument, "its type must be {}", type_name(&record.data_type)),
         None => bin_source(declared)?,
     };
     Ok(TableColumn {
-        column: Column {
-            name: declared.name.clone(),
-            data_type,
-            source,
-        },
+        column: Column { name: declared.name.clone(), data_type, source },
         hidden: declared.hidden,
         comment: declared.comment.clone(),
     })
@@ -366,10 +311,7 @@ fn bin_source(declared: &ColumnDefinition) -> Result<Source> {
     }
     let is_instant = |each: &DataType| matches!(each, DataType::Date32 | DataType::Timestamp(..));
     if declared.format.is_some() && !contains_type(data_type, &is_instant) {
-        bail!(
-            InvalidArgument,
-            "a format applies only to dates and timestamps"
-        );
+        bail!(InvalidArgument, "a format applies only to dates and timestamps");
     }
     if check_writable(data_type).is_err() || contains_type(data_type, &DataType::is_null) {
         let name = aeroflight_sql::types::name(data_type);
@@ -378,21 +320,13 @@ fn bin_source(declared: &ColumnDefinition) -> Result<Source> {
             "a table cannot hold the type {name}; cast it, to varchar for example"
         );
     }
-    Ok(Source::Bin {
-        name: bin.to_owned(),
-        format: declared.format.unwrap_or_default(),
-    })
+    Ok(Source::Bin { name: bin.to_owned(), format: declared.format.unwrap_or_default() })
 }
 
 fn find_primary_key(name: &str, columns: &[TableColumn]) -> Result<usize> {
-    let found = names::resolve(name, columns.iter().enumerate(), |(_, each)| {
-        &each.column.name
-    })?;
+    let found = names::resolve(name, columns.iter().enumerate(), |(_, each)| &each.column.name)?;
     let Some((index, TableColumn { column, .. })) = found else {
-        bail!(
-            InvalidArgument,
-            "the primary key {name} is not one of its columns"
-        );
+        bail!(InvalidArgument, "the primary key {name} is not one of its columns");
     };
     if !is_key_type(&column.data_type) || !matches!(column.source, Source::Bin { .. } | Source::Key)
     {

@@ -52,11 +52,7 @@ impl Run {
             apply(settings, &mut object, &alteration, &new_name)?;
             directory.insert(settings, object)
         };
-        place
-            .catalog
-            .store
-            .change(&place.schema.namespace, edit)
-            .await
+        place.catalog.store.change(&place.schema.namespace, edit).await
     }
 }
 
@@ -82,32 +78,16 @@ fn apply(
         (
             StoredObject::Table { definition, .. }
             | StoredObject::External(ExternalTable { definition, .. }),
-            Alteration::Comment {
-                column: None,
-                comment,
-            },
+            Alteration::Comment { column: None, comment },
         ) => definition.comment.clone_from(comment),
-        (
-            StoredObject::View(view),
-            Alteration::Comment {
-                column: None,
-                comment,
-            },
-        ) => view.comment.clone_from(comment),
-        (
-            StoredObject::Table {
-                definition,
-                storage,
-            },
-            _,
-        ) => {
+        (StoredObject::View(view), Alteration::Comment { column: None, comment }) => {
+            view.comment.clone_from(comment)
+        }
+        (StoredObject::Table { definition, storage }, _) => {
             alter_columns(settings, definition, storage, alteration)
                 .map_err(|cause| cause.within(format_args!("table {name}")))?;
         }
-        _ => bail!(
-            InvalidArgument,
-            "the columns of {name} cannot be altered; replace it instead"
-        ),
+        _ => bail!(InvalidArgument, "the columns of {name} cannot be altered; replace it instead"),
     }
     Ok(())
 }
@@ -119,9 +99,8 @@ fn alter_columns(
     alteration: &Alteration,
 ) -> Result<()> {
     let find = |typed: &str| {
-        let found = names::resolve(typed, table.columns.iter().enumerate(), |(_, column)| {
-            &column.name
-        })?;
+        let found =
+            names::resolve(typed, table.columns.iter().enumerate(), |(_, column)| &column.name)?;
         Ok::<_, crate::Error>(found.map(|(position, _)| position))
     };
     let (typed, may_be_absent) = match alteration {
@@ -129,32 +108,17 @@ fn alter_columns(
             return match find(&column.name)? {
                 Some(_) if *may_exist => Ok(()),
                 Some(_) => bail!(AlreadyExists, "column {} already exists", column.name),
-                None if column.is_primary_key => bail!(
-                    InvalidArgument,
-                    "records cannot change their key; create a new table"
-                ),
-                None => columns::add(
-                    settings,
-                    table,
-                    storage,
-                    storage.lease.is_some(),
-                    column.clone(),
-                ),
+                None if column.is_primary_key => {
+                    bail!(InvalidArgument, "records cannot change their key; create a new table")
+                }
+                None => {
+                    columns::add(settings, table, storage, storage.lease.is_some(), column.clone())
+                }
             };
         }
-        Alteration::DropColumn {
-            column,
-            may_be_absent,
-        }
-        | Alteration::RenameColumn {
-            column,
-            may_be_absent,
-            ..
-        } => (column, *may_be_absent),
-        Alteration::Comment {
-            column: Some(column),
-            ..
-        } => (column, false),
+        Alteration::DropColumn { column, may_be_absent }
+        | Alteration::RenameColumn { column, may_be_absent, .. } => (column, *may_be_absent),
+        Alteration::Comment { column: Some(column), .. } => (column, false),
         Alteration::Comment { column: None, .. } | Alteration::Rename(_) => return Ok(()),
     };
     let Some(position) = find(typed)? else {
@@ -164,18 +128,10 @@ fn alter_columns(
             bail!(InvalidArgument, "there is no column {typed}")
         };
     };
-    let is_primary_key = table
-        .primary_key
-        .as_deref()
-        .map(find)
-        .transpose()?
-        .flatten()
-        == Some(position);
-    let is_record_column = |name: &str| {
-        record_columns(settings)
-            .iter()
-            .any(|record| record.name == name)
-    };
+    let is_primary_key =
+        table.primary_key.as_deref().map(find).transpose()?.flatten() == Some(position);
+    let is_record_column =
+        |name: &str| record_columns(settings).iter().any(|record| record.name == name);
     match alteration {
         Alteration::Comment { comment, .. } => table.columns[position].comment.clone_from(comment),
         Alteration::RenameColumn { to, .. } => {
@@ -199,13 +155,10 @@ fn alter_columns(
         _ if is_primary_key || table.columns[position].name == settings.key_name => {
             bail!(InvalidArgument, "{typed} is the key, and cannot be dropped")
         }
-        _ if table.columns.len() == 1 => bail!(
-            InvalidArgument,
-            "{typed} is the only column; drop the table instead"
-        ),
-        _ => storage
-            .dropped_bins
-            .push(table.columns.remove(position).bin_name().to_owned()),
+        _ if table.columns.len() == 1 => {
+            bail!(InvalidArgument, "{typed} is the only column; drop the table instead")
+        }
+        _ => storage.dropped_bins.push(table.columns.remove(position).bin_name().to_owned()),
     }
     Ok(())
 }

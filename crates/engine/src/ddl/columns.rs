@@ -20,42 +20,21 @@ pub(super) fn add(
     owns_set: bool,
     element: ColumnElement,
 ) -> Result<()> {
-    let ColumnElement {
-        name,
-        data_type,
-        not_null,
-        comment,
-        mut properties,
-        ..
-    } = element;
-    let Some(data_type) = data_type else {
-        bail!(InvalidArgument, "column {name} needs a type")
-    };
+    let ColumnElement { name, data_type, not_null, comment, mut properties, .. } = element;
+    let Some(data_type) = data_type else { bail!(InvalidArgument, "column {name} needs a type") };
     // Only the instant is stored, and not its zone.
     let data_type = wire::map_leaves(&data_type, &wire::in_utc);
     let is_key = name == settings.key_name
-        || table
-            .primary_key
-            .as_deref()
-            .is_some_and(|key| same_ignoring_case(key, &name));
+        || table.primary_key.as_deref().is_some_and(|key| same_ignoring_case(key, &name));
     if not_null && !is_key {
         bail!(
             InvalidArgument,
             "column {name}: Aerospike cannot keep a bin from being missing; remove NOT NULL"
         );
     }
-    let mut column = ColumnDefinition {
-        comment,
-        ..ColumnDefinition::new(&name, data_type)
-    };
-    column.hidden = match properties
-        .text("hidden")?
-        .map(|hidden| hidden.to_lowercase().parse())
-    {
-        Some(Err(_)) => bail!(
-            InvalidArgument,
-            "column {name}: hidden must be true or false"
-        ),
+    let mut column = ColumnDefinition { comment, ..ColumnDefinition::new(&name, data_type) };
+    column.hidden = match properties.text("hidden")?.map(|hidden| hidden.to_lowercase().parse()) {
+        Some(Err(_)) => bail!(InvalidArgument, "column {name}: hidden must be true or false"),
         Some(Ok(hidden)) => hidden,
         None => false,
     };
@@ -77,15 +56,11 @@ pub(super) fn add(
         ),
         Some(bin) => Some(bin),
         None if is_free(&name)
-            || record_columns(settings)
-                .iter()
-                .any(|record| record.name == name) =>
+            || record_columns(settings).iter().any(|record| record.name == name) =>
         {
             None
         }
-        None => (1_u32..)
-            .map(|number| numbered(&name, number))
-            .find(is_free),
+        None => (1_u32..).map(|number| numbered(&name, number)).find(is_free),
     };
     properties.finish("bin, format, hidden")?;
     table.columns.push(column);
@@ -94,10 +69,7 @@ pub(super) fn add(
 
 fn numbered(name: &str, number: u32) -> String {
     let suffix = format!("~{number}");
-    format!(
-        "{}{suffix}",
-        &name[..name.floor_char_boundary(MAX_BIN_NAME - suffix.len())]
-    )
+    format!("{}{suffix}", &name[..name.floor_char_boundary(MAX_BIN_NAME - suffix.len())])
 }
 
 /// A format that keeps every instant in the type whole, where the default would not.
@@ -105,11 +77,8 @@ fn exact_format(data_type: &DataType) -> Option<TimeFormat> {
     let is_unit =
         |each: &DataType, wanted| matches!(each, DataType::Timestamp(unit, _) if *unit == wanted);
     let has = |unit| contains_type(data_type, &|each| is_unit(each, unit));
-    let has_other_than = |unit| {
-        contains_type(data_type, &|each| {
-            each.is_temporal() && !is_unit(each, unit)
-        })
-    };
+    let has_other_than =
+        |unit| contains_type(data_type, &|each| each.is_temporal() && !is_unit(each, unit));
     [
         (TimeUnit::Nanosecond, TimeFormat::EpochNanos),
         (TimeUnit::Microsecond, TimeFormat::EpochMicros),
@@ -117,11 +86,5 @@ fn exact_format(data_type: &DataType) -> Option<TimeFormat> {
     .into_iter()
     .find(|(unit, _)| has(*unit))
     // So fine a count cannot reach as far as the coarser ones beside it.
-    .map(|(unit, format)| {
-        if has_other_than(unit) {
-            TimeFormat::Iso8601
-        } else {
-            format
-        }
-    })
+    .map(|(unit, format)| if has_other_than(unit) { TimeFormat::Iso8601 } else { format })
 }

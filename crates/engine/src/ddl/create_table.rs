@@ -61,11 +61,7 @@ impl Run {
         if let Some(query) = query {
             let bound = self.bind(&query, Reading::default()).await?;
             if columns.is_empty() {
-                columns = bound
-                    .names
-                    .iter()
-                    .map(|name| ColumnElement::named(name))
-                    .collect();
+                columns = bound.names.iter().map(|name| ColumnElement::named(name)).collect();
             } else if columns.len() != bound.names.len() {
                 bail!(
                     InvalidArgument,
@@ -79,24 +75,11 @@ impl Run {
             }
             rows = with_data.then(|| Rows {
                 query,
-                reading: Reading {
-                    pins: bound.resolved.pins(),
-                    ..Reading::default()
-                },
+                reading: Reading { pins: bound.resolved.pins(), ..Reading::default() },
             });
         }
-        self.create(
-            NewTable {
-                name,
-                if_exists,
-                columns,
-                primary_key,
-                comment,
-                properties,
-            },
-            rows,
-        )
-        .await
+        self.create(NewTable { name, if_exists, columns, primary_key, comment, properties }, rows)
+            .await
     }
 
     pub(crate) async fn create(&self, mut new: NewTable, rows: Option<Rows>) -> Result<u64> {
@@ -112,20 +95,12 @@ impl Run {
         match (existing, new.if_exists) {
             (None, _) => {}
             (Some(_), IfExists::Keep) => return Ok(0),
-            (
-                Some(Entry {
-                    kind: EntryKind::Defined(relation),
-                    ..
-                }),
-                IfExists::Replace,
-            ) => check_replaceable(&name, &relation)?,
-            (
-                Some(Entry {
-                    kind: EntryKind::Defined(_),
-                    ..
-                }),
-                IfExists::Fail,
-            ) => return Err(already_exists(&name)),
+            (Some(Entry { kind: EntryKind::Defined(relation), .. }), IfExists::Replace) => {
+                check_replaceable(&name, &relation)?
+            }
+            (Some(Entry { kind: EntryKind::Defined(_), .. }), IfExists::Fail) => {
+                return Err(already_exists(&name));
+            }
             (Some(_), if_exists) => {
                 return Err(Error::new(
                     if if_exists == IfExists::Fail {
@@ -155,23 +130,15 @@ impl Run {
                 );
             }
             spec.definition.set = set;
-            return publish(
-                &place,
-                &Table::new(&place.catalog.settings, spec)?,
-                if_exists,
-            )
-            .await
-            .map(|()| 0);
+            return publish(&place, &Table::new(&place.catalog.settings, spec)?, if_exists)
+                .await
+                .map(|()| 0);
         }
 
         // A bad definition or query is refused before it can use up a set name.
         let unplaced = Table::new(&place.catalog.settings, spec.clone())?;
-        let columns = spec
-            .definition
-            .columns
-            .iter()
-            .map(|column| column.name.as_str())
-            .collect_vec();
+        let columns =
+            spec.definition.columns.iter().map(|column| column.name.as_str()).collect_vec();
         let lower = |Rows { query, reading }| {
             Ok::<_, Error>((
                 Lowered::insert(&unplaced, &columns, query)?.with_client_values(),
@@ -180,10 +147,7 @@ impl Run {
         };
         let rows = rows.map(lower).transpose()?;
         let staging = Staging {
-            lease: place
-                .catalog
-                .lease_set(&place.schema, &name.name, set.as_deref())
-                .await?,
+            lease: place.catalog.lease_set(&place.schema, &name.name, set.as_deref()).await?,
             catalog: Some(place.catalog.clone()),
         };
         spec.definition.set = Some(staging.lease.set.clone());
@@ -214,10 +178,7 @@ impl Run {
         for right in [Right::Read, Right::Write] {
             self.require(right, &FullName::new(catalog.name(), namespace, set))?;
         }
-        let directory = catalog
-            .store
-            .directory(namespace, Freshness::Current)
-            .await?;
+        let directory = catalog.store.directory(namespace, Freshness::Current).await?;
         let is_defined = catalog
             .files
             .tables()
@@ -230,11 +191,7 @@ impl Run {
             Some(Claim::Free) => !catalog.is_empty(namespace, set).await?,
             Some(_) => return Err(set_is_taken(set)),
             None => {
-                let sets = catalog
-                    .connection
-                    .cluster
-                    .sets_of_every_node(namespace)
-                    .await?;
+                let sets = catalog.connection.cluster.sets_of_every_node(namespace).await?;
                 set == catalog.settings.default_set_name || sets.iter().any(|each| each.name == set)
             }
         })
@@ -248,10 +205,11 @@ impl Run {
         owns_set: bool,
     ) -> Result<TableSpec> {
         let namespace = place.schema.namespace.clone();
-        let ttl = match new.properties.text("ttl")?.map(|ttl| {
-            ttl.parse::<i64>()
-                .map(|ttl| (ttl != -1).then(|| u32::try_from(ttl)))
-        }) {
+        let ttl = match new
+            .properties
+            .text("ttl")?
+            .map(|ttl| ttl.parse::<i64>().map(|ttl| (ttl != -1).then(|| u32::try_from(ttl))))
+        {
             None | Some(Ok(None)) => None,
             Some(Ok(Some(Ok(seconds @ 1..=MAX_TTL_SECONDS)))) => Some(seconds),
             _ => bail!(
@@ -277,27 +235,14 @@ impl Run {
         if new.columns.is_empty() {
             bail!(InvalidArgument, "a table needs at least one column");
         }
-        let storage = Storage {
-            ttl,
-            ..Storage::default()
-        };
+        let storage = Storage { ttl, ..Storage::default() };
         let mut definition = TableDefinition::new(&name.schema, &name.name, Vec::new());
         (definition.primary_key, definition.comment) = (new.primary_key, new.comment);
         definition.set = Some(RESERVED_PREFIX.to_owned());
         for column in new.columns {
-            columns::add(
-                &place.catalog.settings,
-                &mut definition,
-                &storage,
-                owns_set,
-                column,
-            )?;
+            columns::add(&place.catalog.settings, &mut definition, &storage, owns_set, column)?;
         }
-        Ok(TableSpec {
-            namespace,
-            origin: Origin::Stored(storage),
-            definition,
-        })
+        Ok(TableSpec { namespace, origin: Origin::Stored(storage), definition })
     }
 }
 
@@ -308,8 +253,7 @@ async fn publish(place: &Place, table: &Arc<Table>, if_exists: IfExists) -> Resu
         let old = (if_exists == IfExists::Replace)
             .then(|| directory.remove_relation(&table.name.schema, &table.name.name))
             .flatten();
-        old.iter()
-            .try_for_each(|old| check_replaceable(&table.name, old))?;
+        old.iter().try_for_each(|old| check_replaceable(&table.name, old))?;
         check_vacant(directory, &table.name)?;
         if directory.tables().any(|other| other.set == table.set) {
             return Err(set_is_taken(table.spec.definition.set_name()));
@@ -324,10 +268,7 @@ async fn publish(place: &Place, table: &Arc<Table>, if_exists: IfExists) -> Resu
         let storage = table.storage().cloned().unwrap_or_default();
         directory.insert(
             &catalog.settings,
-            StoredObject::Table {
-                definition: table.spec.definition.clone(),
-                storage,
-            },
+            StoredObject::Table { definition: table.spec.definition.clone(), storage },
         )?;
         Ok(match old {
             Some(Relation::Table(old)) => Some(old).inspect(|old| directory.retire(old)),
@@ -339,47 +280,21 @@ async fn publish(place: &Place, table: &Arc<Table>, if_exists: IfExists) -> Resu
     };
     // On a task of its own, so that a client that leaves now does not cost the table its indexes.
     let moved = tokio::spawn(move_indexes(catalog.clone(), old, Arc::clone(table))).await;
-    moved
-        .map_err(|cause| error!(Internal, "{cause}"))?
-        .map_err(|cause| {
-            cause.within(format_args!(
-                "{} was replaced, but not its indexes",
-                table.name
-            ))
-        })
+    moved.map_err(|cause| error!(Internal, "{cause}"))?.map_err(|cause| {
+        cause.within(format_args!("{} was replaced, but not its indexes", table.name))
+    })
 }
 
 /// A replaced table keeps the indexes on the bins that it still has.
 async fn move_indexes(catalog: OpenCatalog, old: Arc<Table>, new: Arc<Table>) -> Result<()> {
     let namespace = &old.set.namespace;
     for index in catalog.indexes_on(namespace, old.digest_set()).await? {
-        catalog
-            .connection
-            .cluster
-            .drop_index(namespace, &index.name)
-            .await?;
+        catalog.connection.cluster.drop_index(namespace, &index.name).await?;
         if index.is_plain && new.lease().is_some() && new.bins().contains(index.bin.as_str()) {
-            let IndexInfo {
-                name,
-                bin,
-                key_type,
-                collection,
-                path,
-                ..
-            } = index;
-            let moved = IndexDefinition {
-                name,
-                set: new.set.set.clone(),
-                bin,
-                key_type,
-                collection,
-                path,
-            };
-            catalog
-                .connection
-                .cluster
-                .create_index(namespace, &moved)
-                .await?;
+            let IndexInfo { name, bin, key_type, collection, path, .. } = index;
+            let moved =
+                IndexDefinition { name, set: new.set.set.clone(), bin, key_type, collection, path };
+            catalog.connection.cluster.create_index(namespace, &moved).await?;
         }
     }
     Ok(())
@@ -388,10 +303,9 @@ async fn move_indexes(catalog: OpenCatalog, old: Arc<Table>, new: Arc<Table>) ->
 fn check_replaceable(name: &FullName, existing: &Relation) -> Result<()> {
     match existing {
         Relation::Table(table) if table.lease().is_some() => Ok(()),
-        Relation::View(_) | Relation::External(_) => bail!(
-            FailedPrecondition,
-            "{name} is a view or a table of files; drop it first"
-        ),
+        Relation::View(_) | Relation::External(_) => {
+            bail!(FailedPrecondition, "{name} is a view or a table of files; drop it first")
+        }
         Relation::Table(_) => bail!(
             FailedPrecondition,
             "{name} cannot be replaced, because the gateway did not create its set. Use another name, or TRUNCATE it and append"

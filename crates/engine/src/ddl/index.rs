@@ -23,15 +23,10 @@ impl Run {
         properties: Properties,
     ) -> Result<()> {
         let destination = self
-            .destination_with(
-                table,
-                target.path.0.iter().take(1).map(String::as_str).collect(),
-            )
+            .destination_with(table, target.path.0.iter().take(1).map(String::as_str).collect())
             .await?;
-        let (connection, namespace) = (
-            &destination.catalog.connection,
-            &destination.table.set.namespace,
-        );
+        let (connection, namespace) =
+            (&destination.catalog.connection, &destination.table.set.namespace);
         let index = describe(name, &destination.table, target, properties)?;
         let find = async || {
             Ok::<_, crate::Error>(
@@ -47,10 +42,7 @@ impl Run {
             return if if_exists == IfExists::Keep {
                 Ok(())
             } else {
-                bail!(
-                    AlreadyExists,
-                    "namespace {namespace} already has an index {name}"
-                )
+                bail!(AlreadyExists, "namespace {namespace} already has an index {name}")
             };
         }
         connection.cluster.create_index(namespace, &index).await?;
@@ -60,10 +52,7 @@ impl Run {
     pub(super) async fn drop_index(&self, name: &Name) -> Result<()> {
         let place = self.place(name.qualifier()).await?;
         let (catalog, namespace) = (&place.catalog, &place.schema.namespace);
-        let indexes = catalog
-            .connection
-            .indexes(namespace, Freshness::Current)
-            .await?;
+        let indexes = catalog.connection.indexes(namespace, Freshness::Current).await?;
         let Some(index) = names::resolve(name.last(), indexes.iter(), |index| &index.name)? else {
             bail!(
                 NotFound,
@@ -72,13 +61,8 @@ impl Run {
                 catalog.settings.index_table_name
             );
         };
-        let (directory, files) = (
-            catalog
-                .store
-                .directory(namespace, Freshness::Current)
-                .await?,
-            catalog.files.tables(),
-        );
+        let (directory, files) =
+            (catalog.store.directory(namespace, Freshness::Current).await?, catalog.files.tables());
         let is_indexed = |table: &&Arc<Table>| {
             index.set.is_some() && table.set.set == index.set && table.set.namespace == *namespace
         };
@@ -87,22 +71,11 @@ impl Run {
             .chain(files.values())
             .find(is_indexed)
             .map(|table| table.name.clone());
-        let set = FullName::new(
-            catalog.name(),
-            namespace,
-            index.set.as_deref().unwrap_or_default(),
-        );
+        let set =
+            FullName::new(catalog.name(), namespace, index.set.as_deref().unwrap_or_default());
         self.require(Right::Write, &table.unwrap_or(set))?;
-        catalog
-            .connection
-            .cluster
-            .drop_index(namespace, &index.name)
-            .await?;
-        catalog
-            .connection
-            .indexes(namespace, Freshness::Current)
-            .await
-            .map(drop)
+        catalog.connection.cluster.drop_index(namespace, &index.name).await?;
+        catalog.connection.indexes(namespace, Freshness::Current).await.map(drop)
     }
 }
 
@@ -134,9 +107,7 @@ fn describe(
             (None, DataType::LargeUtf8) => {}
             _ => bail!(InvalidArgument, "{} has no field {typed}", column.name),
         }
-        path.push(Step::Field(
-            field.map_or(typed, |field| field.name()).clone(),
-        ));
+        path.push(Step::Field(field.map_or(typed, |field| field.name()).clone()));
     }
     let asked = target.function.clone().or(properties.text("collection")?);
     let (collection, indexed) = match (asked.as_deref(), indexed, map_types(indexed)) {

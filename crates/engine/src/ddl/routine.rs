@@ -53,10 +53,7 @@ impl Run {
         };
         let bound = self
             .without_parameters()
-            .bind(
-                &*self.view_query(&view, &name.catalog).await?,
-                Reading::default(),
-            )
+            .bind(&*self.view_query(&view, &name.catalog).await?, Reading::default())
             .await?;
         if bound.resolved.includes(&name) {
             bail!(InvalidArgument, "the view {name} would read itself");
@@ -81,11 +78,7 @@ impl Run {
             check_vacant(directory, &name)?;
             directory.insert(&place.catalog.settings, StoredObject::View(view.clone()))
         };
-        place
-            .catalog
-            .store
-            .change(&place.schema.namespace, store)
-            .await
+        place.catalog.store.change(&place.schema.namespace, store).await
     }
 
     pub(super) async fn create_function(
@@ -102,29 +95,18 @@ impl Run {
                 name.last().to_owned(),
             ]))
             .await?;
-        let name = place.name(
-            existing
-                .as_ref()
-                .map_or(name.last(), |(_, function)| &function.function_name),
-        );
+        let name = place
+            .name(existing.as_ref().map_or(name.last(), |(_, function)| &function.function_name));
         self.require(Right::Write, &name)?;
         check_name(&name.name)?;
         if aeroflight_sql::functions(&self.engine.state)
             .iter()
             .any(|built_in| same_ignoring_case(&built_in.name, &name.name))
         {
-            bail!(
-                AlreadyExists,
-                "{} is a built-in function; choose another name",
-                name.name
-            );
+            bail!(AlreadyExists, "{} is a built-in function; choose another name", name.name);
         }
-        if let Some(twice) = routine
-            .parameters
-            .iter()
-            .map(|(name, _)| name.to_lowercase())
-            .duplicates()
-            .next()
+        if let Some(twice) =
+            routine.parameters.iter().map(|(name, _)| name.to_lowercase()).duplicates().next()
         {
             bail!(InvalidArgument, "two parameters are named {twice}");
         }
@@ -175,16 +157,9 @@ impl Run {
                 (true, IfExists::Keep) => return Ok(()),
                 _ => *directory = changed,
             }
-            directory.insert(
-                &place.catalog.settings,
-                StoredObject::Function(function.clone()),
-            )
+            directory.insert(&place.catalog.settings, StoredObject::Function(function.clone()))
         };
-        place
-            .catalog
-            .store
-            .change(&place.schema.namespace, store)
-            .await
+        place.catalog.store.change(&place.schema.namespace, store).await
     }
 
     pub(super) async fn drop_function(&self, name: &Name) -> Result<()> {
@@ -198,18 +173,10 @@ impl Run {
         let remove = |directory: &mut Directory| {
             Ok(directory.remove_function(&function.schema_name, &function.function_name))
         };
-        place
-            .catalog
-            .store
-            .change(&place.schema.namespace, remove)
-            .await
-            .map(drop)
+        place.catalog.store.change(&place.schema.namespace, remove).await.map(drop)
     }
 
     fn without_parameters(&self) -> Self {
-        Self {
-            parameters: None,
-            ..self.clone()
-        }
+        Self { parameters: None, ..self.clone() }
     }
 }

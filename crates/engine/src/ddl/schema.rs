@@ -16,10 +16,7 @@ impl Run {
         if_exists: IfExists,
         mut properties: Properties,
     ) -> Result<()> {
-        let catalog = self
-            .catalog(self.qualifier(&name.0)?.0)?
-            .open(&self.session)
-            .await?;
+        let catalog = self.catalog(self.qualifier(&name.0)?.0)?.open(&self.session).await?;
         let schema = name.last();
         self.require_whole_schema(catalog.name(), schema)?;
         check_name(schema)?;
@@ -35,15 +32,9 @@ impl Run {
             };
         }
         let namespaces = catalog.connection.namespaces(Freshness::Current).await?;
-        let namespace = match (
-            asked.as_ref().or(self.session.schema.as_ref()),
-            &namespaces[..],
-        ) {
+        let namespace = match (asked.as_ref().or(self.session.schema.as_ref()), &namespaces[..]) {
             (Some(typed), _) => {
-                self.place(&[catalog.name().to_owned(), typed.clone()])
-                    .await?
-                    .schema
-                    .namespace
+                self.place(&[catalog.name().to_owned(), typed.clone()]).await?.schema.namespace
             }
             (None, [only]) => only.name.clone(),
             (None, _) => bail!(
@@ -56,9 +47,7 @@ impl Run {
         }
         catalog
             .store
-            .change(&namespace, |directory| {
-                Ok(directory.schemas.insert(schema.to_owned()))
-            })
+            .change(&namespace, |directory| Ok(directory.schemas.insert(schema.to_owned())))
             .await
             .map(drop)
     }
@@ -74,13 +63,9 @@ impl Run {
             );
         }
         let remove = |directory: &mut Directory| {
-            let has_relations = directory
-                .relations()
-                .any(|relation| relation.names().0 == schema);
+            let has_relations = directory.relations().any(|relation| relation.names().0 == schema);
             if has_relations
-                || directory
-                    .functions()
-                    .any(|function| function.schema_name == *schema)
+                || directory.functions().any(|function| function.schema_name == *schema)
             {
                 bail!(
                     FailedPrecondition,
@@ -89,12 +74,7 @@ impl Run {
             }
             Ok(directory.schemas.remove(schema))
         };
-        place
-            .catalog
-            .store
-            .change(&place.schema.namespace, remove)
-            .await
-            .map(drop)
+        place.catalog.store.change(&place.schema.namespace, remove).await.map(drop)
     }
 
     /// No table has an empty name, so only a rule for every table of the schema covers it.

@@ -51,23 +51,13 @@ impl Lowered {
     pub(super) fn new(change: &Change, table: &Table) -> Result<Self> {
         match change {
             Change::Insert(insert) => Self::from_insert(insert, table),
-            Change::Edit {
-                target,
-                action,
-                filter,
-            } => {
-                let from = TableWithJoins {
-                    relation: target_factor(target)?,
-                    joins: Vec::new(),
-                };
+            Change::Edit { target, action, filter } => {
+                let from = TableWithJoins { relation: target_factor(target)?, joins: Vec::new() };
                 Self::reading_target(target, table, number(0), &[action], from, filter.clone())
             }
-            Change::Merge {
-                target,
-                source,
-                on,
-                clauses,
-            } => Self::merge(target, table, source.clone(), on.clone(), clauses),
+            Change::Merge { target, source, on, clauses } => {
+                Self::merge(target, table, source.clone(), on.clone(), clauses)
+            }
         }
     }
 
@@ -85,9 +75,7 @@ impl Lowered {
 
     /// Whether hiding a record from the query could turn its source row into an insert.
     pub(super) fn inserts(&self) -> bool {
-        self.branches
-            .iter()
-            .any(|branch| branch.operation == Operation::Create)
+        self.branches.iter().any(|branch| branch.operation == Operation::Create)
     }
 
     /// All the values were sent by a client, which cannot always name the exact type.
@@ -109,20 +97,12 @@ impl Lowered {
         )?;
         let columns = lowered.branches[0].columns.clone();
         if let SetExpr::Values(values) = &*insert.source.body {
-            let cells = values
-                .rows
-                .iter()
-                .flat_map(|row| std::iter::zip(&columns, row.iter()));
+            let cells = values.rows.iter().flat_map(|row| std::iter::zip(&columns, row.iter()));
             lowered.from_client = cells
                 .filter_map(|(&column, cell)| Some((column, Some(bare_parameter(cell)?))))
                 .collect();
         }
-        let Some(OnConflict {
-            key,
-            assignments,
-            filter,
-        }) = &insert.on_conflict
-        else {
+        let Some(OnConflict { key, assignments, filter }) = &insert.on_conflict else {
             return Ok(lowered);
         };
         if let Some(key) = key
@@ -135,10 +115,7 @@ impl Lowered {
             );
         }
         if assignments.is_empty() {
-            return Ok(Self {
-                on_existing: OnExisting::Skip,
-                ..lowered
-            });
+            return Ok(Self { on_existing: OnExisting::Skip, ..lowered });
         }
         let Some(&key) = columns.iter().find(|&&column| is_key(table, column)) else {
             bail!(
@@ -146,10 +123,7 @@ impl Lowered {
                 "ON CONFLICT DO UPDATE needs the key among the inserted columns"
             );
         };
-        let names = columns
-            .iter()
-            .map(|&column| table.column(column).name.clone())
-            .collect_vec();
+        let names = columns.iter().map(|&column| table.column(column).name.clone()).collect_vec();
         let mut source = table_factor(&format!(
             "(SELECT 1) AS excluded({})",
             names.iter().map(|name| quoted(name)).join(", ")
@@ -163,22 +137,10 @@ impl Lowered {
             BinaryOperator::Eq,
             column_of("excluded", key),
         );
-        let values = names
-            .iter()
-            .map(|name| column_of("excluded", name))
-            .collect();
+        let values = names.iter().map(|name| column_of("excluded", name)).collect();
         let clauses = [
-            Clause {
-                condition: filter.clone(),
-                action: Action::Update(assignments.clone()),
-            },
-            Clause {
-                condition: None,
-                action: Action::Insert {
-                    columns: names,
-                    values,
-                },
-            },
+            Clause { condition: filter.clone(), action: Action::Update(assignments.clone()) },
+            Clause { condition: None, action: Action::Insert { columns: names, values } },
         ];
         let mut merge = Self::merge(&insert.target, table, source, on, &clauses)?;
         merge.from_client.extend(lowered.from_client);
@@ -192,46 +154,28 @@ impl Lowered {
         on: Expr,
         clauses: &[Clause],
     ) -> Result<Self> {
-        let digest = || {
-            Box::new(column_of(
-                qualifier(target),
-                &table.column(table.digest).name,
-            ))
-        };
-        let cases = clauses
-            .iter()
-            .enumerate()
-            .map(|(position, Clause { condition, action })| {
-                let applies = if matches!(action, Action::Insert { .. }) {
-                    Expr::IsNull(digest())
-                } else {
-                    Expr::IsNotNull(digest())
-                };
-                let condition = condition.iter().fold(applies, |applies, condition| {
-                    binary(applies, BinaryOperator::And, condition.clone())
-                });
-                CaseWhen {
-                    condition,
-                    result: number(position),
-                }
+        let digest = || Box::new(column_of(qualifier(target), &table.column(table.digest).name));
+        let cases = clauses.iter().enumerate().map(|(position, Clause { condition, action })| {
+            let applies = if matches!(action, Action::Insert { .. }) {
+                Expr::IsNull(digest())
+            } else {
+                Expr::IsNotNull(digest())
+            };
+            let condition = condition.iter().fold(applies, |applies, condition| {
+                binary(applies, BinaryOperator::And, condition.clone())
             });
+            CaseWhen { condition, result: number(position) }
+        });
         let join = Join {
             relation: target_factor(target)?,
             global: false,
             join_operator: JoinOperator::Left(JoinConstraint::On(on)),
         };
         let actions = clauses.iter().map(|clause| &clause.action).collect_vec();
-        let from = TableWithJoins {
-            relation: source,
-            joins: vec![join],
-        };
+        let from = TableWithJoins { relation: source, joins: vec![join] };
         let lowered =
             Self::reading_target(target, table, case(cases.collect()), &actions, from, None)?;
-        Ok(Self {
-            is_merge: true,
-            on_existing: OnExisting::JudgeAgain,
-            ..lowered
-        })
+        Ok(Self { is_merge: true, on_existing: OnExisting::JudgeAgain, ..lowered })
     }
 
     fn reading_target(
@@ -255,10 +199,7 @@ impl Lowered {
                 Action::Update(_) => Operation::Update,
                 Action::Delete => Operation::Delete,
             };
-            let (branch, values) = (
-                branch(table, operation, &action.columns())?,
-                action.values(),
-            );
+            let (branch, values) = (branch(table, operation, &action.columns())?, action.values());
             check_count(&table.name, branch.columns.len(), values.len())?;
             for (&column, value) in std::iter::zip(&branch.columns, values) {
                 from_client
@@ -273,10 +214,7 @@ impl Lowered {
                 items.push(if cannot_fail {
                     value.clone()
                 } else {
-                    case(vec![CaseWhen {
-                        condition: applies,
-                        result: value.clone(),
-                    }])
+                    case(vec![CaseWhen { condition: applies, result: value.clone() }])
                 });
             }
             branches.push(branch);
@@ -296,10 +234,7 @@ impl Lowered {
 fn branch(table: &Table, operation: Operation, typed: &[&str]) -> Result<Branch> {
     let columns: Vec<_> = match (operation, typed) {
         (Operation::Create, []) => table.visible().collect(),
-        _ => typed
-            .iter()
-            .map(|name| table.resolve_column(name))
-            .try_collect()?,
+        _ => typed.iter().map(|name| table.resolve_column(name)).try_collect()?,
     };
     for &position in &columns {
         let column = table.column(position);
@@ -354,14 +289,7 @@ pub(crate) fn input_query(items: Vec<Expr>) -> Result<Box<Query>> {
     if let TableFactor::Table { name, .. } = &mut relation {
         *name = ObjectName::from(vec![Ident::with_quote('"', INPUT)]);
     }
-    select(
-        items,
-        Some(TableWithJoins {
-            relation,
-            joins: Vec::new(),
-        }),
-        None,
-    )
+    select(items, Some(TableWithJoins { relation, joins: Vec::new() }), None)
 }
 
 fn table_factor(sql: &str) -> Result<TableFactor> {
@@ -369,10 +297,7 @@ fn table_factor(sql: &str) -> Result<TableFactor> {
 }
 
 fn target_factor(target: &Target) -> Result<TableFactor> {
-    let alias = target
-        .alias
-        .as_deref()
-        .map(|alias| format!(" AS {}", quoted(alias)));
+    let alias = target.alias.as_deref().map(|alias| format!(" AS {}", quoted(alias)));
     table_factor(
         &(target.name.0.iter().map(|part| quoted(part)).join(".")
             + alias.as_deref().unwrap_or_default()),
@@ -384,10 +309,7 @@ fn qualifier(target: &Target) -> &str {
 }
 
 fn column_of(table: &str, column: &str) -> Expr {
-    Expr::CompoundIdentifier(vec![
-        Ident::with_quote('"', table),
-        Ident::with_quote('"', column),
-    ])
+    Expr::CompoundIdentifier(vec![Ident::with_quote('"', table), Ident::with_quote('"', column)])
 }
 
 fn number(value: usize) -> Expr {
@@ -395,11 +317,7 @@ fn number(value: usize) -> Expr {
 }
 
 fn binary(left: Expr, op: BinaryOperator, right: Expr) -> Expr {
-    Expr::BinaryOp {
-        left: Box::new(left),
-        op,
-        right: Box::new(right),
-    }
+    Expr::BinaryOp { left: Box::new(left), op, right: Box::new(right) }
 }
 
 fn case(conditions: Vec<CaseWhen>) -> Expr {

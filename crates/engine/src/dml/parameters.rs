@@ -20,10 +20,7 @@ pub(super) fn bare_parameter(expr: &Expr) -> Option<usize> {
     let Value::Placeholder(name) = &value.value else {
         return None;
     };
-    name.strip_prefix('$')?
-        .parse::<usize>()
-        .ok()?
-        .checked_sub(1)
+    name.strip_prefix('$')?.parse::<usize>().ok()?.checked_sub(1)
 }
 
 /// `INSERT ... VALUES (?, ...)` as an insert from a table of the parameters.
@@ -39,13 +36,9 @@ pub(super) fn as_one_insert(
     let SetExpr::Values(values) = &*source.body else {
         return Ok(None);
     };
-    let ([row], None, None, None, false) = (
-        &values.rows[..],
-        &source.with,
-        &source.limit_clause,
-        &source.fetch,
-        lowered.is_merge,
-    ) else {
+    let ([row], None, None, None, false) =
+        (&values.rows[..], &source.with, &source.limit_clause, &source.fetch, lowered.is_merge)
+    else {
         return Ok(None);
     };
     let mut items = row.to_vec();
@@ -76,15 +69,6 @@ pub(super) fn as_one_insert(
         );
     }
     let input = MemTable::try_new(parameters.schema(), vec![vec![parameters.clone()]])?;
-    let lowered = Lowered {
-        query: input_query(items)?,
-        ..lowered.clone()
-    };
-    Ok(Some((
-        lowered,
-        Reading {
-            input: Some(Arc::new(input)),
-            ..Reading::default()
-        },
-    )))
+    let lowered = Lowered { query: input_query(items)?, ..lowered.clone() };
+    Ok(Some((lowered, Reading { input: Some(Arc::new(input)), ..Reading::default() })))
 }

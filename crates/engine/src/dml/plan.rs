@@ -35,27 +35,11 @@ impl ChangePlan {
         reading: Reading,
     ) -> Result<Self> {
         let table = &destination.table;
-        let mut bound = run
-            .bind(
-                &lowered.query,
-                Reading {
-                    is_copy: true,
-                    ..reading
-                },
-            )
-            .await?;
-        let first_value = if lowered.reads_target {
-            IDENTITY_COLUMNS
-        } else {
-            0
-        };
+        let mut bound = run.bind(&lowered.query, Reading { is_copy: true, ..reading }).await?;
+        let first_value = if lowered.reads_target { IDENTITY_COLUMNS } else { 0 };
         check_count(
             &table.name,
-            lowered
-                .branches
-                .iter()
-                .map(|branch| branch.columns.len())
-                .sum(),
+            lowered.branches.iter().map(|branch| branch.columns.len()).sum(),
             bound.names.len() - first_value,
         )?;
         for &(column, parameter) in &lowered.from_client {
@@ -69,11 +53,8 @@ impl ChangePlan {
 
         let (plan, copied) = stored_values::follow(bound.plan)?;
         let mut copied = copied.into_iter();
-        let mut exprs = copied
-            .by_ref()
-            .take(first_value)
-            .map(|each| Expr::Column(each.value))
-            .collect_vec();
+        let mut exprs =
+            copied.by_ref().take(first_value).map(|each| Expr::Column(each.value)).collect_vec();
         let selector = exprs.first().cloned().filter(|_| lowered.is_merge);
         let mut branches = Vec::new();
         for (number, branch) in (0_i32..).zip(&lowered.branches) {
@@ -93,11 +74,7 @@ impl ChangePlan {
                     && is_copied_as_stored(&from)
                     && column != table.key
                     && Some(column) != table.primary_key;
-                values.push(Value {
-                    column,
-                    position: exprs.len(),
-                    is_as_stored,
-                });
+                values.push(Value { column, position: exprs.len(), is_as_stored });
                 exprs.push(match stored {
                     // A misfit that reads as NULL is copied as NULL.
                     Some(stored) if is_as_stored => when(value.is_not_null(), stored).end()?,
@@ -111,10 +88,7 @@ impl ChangePlan {
                     }
                 });
             }
-            branches.push(BranchLayout {
-                operation: branch.operation,
-                values,
-            });
+            branches.push(BranchLayout { operation: branch.operation, values });
         }
         let exprs = exprs
             .into_iter()
@@ -122,11 +96,7 @@ impl ChangePlan {
             .map(|(position, expr)| expr.alias(format!("change#{position}")));
         bound.plan = LogicalPlan::Projection(Projection::try_new(exprs.collect(), Arc::new(plan))?);
         let layout = Layout::new(destination, branches, lowered.reads_target)?;
-        Ok(Self {
-            bound,
-            layout,
-            is_read_elsewhere,
-        })
+        Ok(Self { bound, layout, is_read_elsewhere })
     }
 }
 

@@ -65,10 +65,7 @@ impl Layout {
         let generates_keys = has_no_key || !catalog.settings.insert_requires_key;
         let lacks_key = |branch: &BranchLayout| {
             branch.operation == Operation::Create
-                && !branch
-                    .values
-                    .iter()
-                    .any(|value| is_key(table, value.column))
+                && !branch.values.iter().any(|value| is_key(table, value.column))
         };
         if !generates_keys && branches.iter().any(lacks_key) {
             bail!(
@@ -78,11 +75,7 @@ impl Layout {
                 key_name(table)
             );
         }
-        Ok(Self {
-            branches,
-            reads_target,
-            generates_keys,
-        })
+        Ok(Self { branches, reads_target, generates_keys })
     }
 
     pub(super) fn changes(&self, batch: &RecordBatch, table: &Table) -> Result<Vec<Changes>> {
@@ -119,20 +112,11 @@ impl Layout {
     ) -> Result<Changes> {
         let mut keys = None;
         let mut written = Vec::new();
-        for &Value {
-            column,
-            position,
-            is_as_stored,
-        } in &branch.values
-        {
+        for &Value { column, position, is_as_stored } in &branch.values {
             let values = Arc::clone(rows.column(position));
             match table.column(column) {
                 _ if is_key(table, column) => keys = Some(values),
-                Column {
-                    name,
-                    source: Source::Bin { name: bin, .. },
-                    ..
-                } if is_as_stored => {
+                Column { name, source: Source::Bin { name: bin, .. }, .. } if is_as_stored => {
                     written.push((
                         Column::new(name, DataType::Binary, Source::RawBin { name: bin.clone() }),
                         values,
@@ -144,10 +128,7 @@ impl Layout {
         let identity = match branch.operation {
             Operation::Create => self.keys(keys, rows.num_rows(), table)?,
             _ => vec![
-                (
-                    table.column(table.digest).clone(),
-                    Arc::clone(rows.column(DIGEST)),
-                ),
+                (table.column(table.digest).clone(), Arc::clone(rows.column(DIGEST))),
                 (
                     Column::new(table::GENERATION, DataType::Int64, Source::Generation),
                     Arc::clone(rows.column(GENERATION)),
@@ -167,11 +148,9 @@ impl Layout {
         let key = table.column(table.key);
         let keys = match given {
             Some(keys) if keys.logical_null_count() == 0 => keys,
-            Some(keys) if self.generates_keys => zip(
-                &is_null(&keys)?,
-                &new_keys(keys.data_type(), rows, table)?,
-                &keys,
-            )?,
+            Some(keys) if self.generates_keys => {
+                zip(&is_null(&keys)?, &new_keys(keys.data_type(), rows, table)?, &keys)?
+            }
             Some(_) => bail!(
                 InvalidArgument,
                 "table {}: a row's key is NULL; give {} a value in every row",
@@ -181,10 +160,7 @@ impl Layout {
             None => new_keys(&key.data_type, rows, table)?,
         };
         let mut columns = vec![(
-            Column {
-                data_type: keys.data_type().clone(),
-                ..key.clone()
-            },
+            Column { data_type: keys.data_type().clone(), ..key.clone() },
             Arc::clone(&keys),
         )];
         if let Some(bin) = table
@@ -192,10 +168,7 @@ impl Layout {
             .filter(|&primary_key| primary_key != table.key)
             .map(|bin| table.column(bin))
         {
-            columns.push((
-                bin.clone(),
-                cast_with_options(&keys, &bin.data_type, &CHECKED_CAST)?,
-            ));
+            columns.push((bin.clone(), cast_with_options(&keys, &bin.data_type, &CHECKED_CAST)?));
         }
         Ok(columns)
     }
@@ -211,11 +184,7 @@ impl Changes {
             Arc::new(Schema::new(columns.iter().map(table::field).collect_vec())),
             values,
         )?;
-        Ok(Self {
-            operation,
-            columns,
-            rows,
-        })
+        Ok(Self { operation, columns, rows })
     }
 
     pub(super) fn digests(&self, table: &Table) -> Result<Vec<Digest>> {
@@ -223,11 +192,7 @@ impl Changes {
             Operation::Create => digests(table.digest_set(), self.rows.column(0))?,
             _ => Arc::clone(self.rows.column(0)),
         };
-        Ok(digests
-            .as_binary::<i32>()
-            .iter()
-            .filter_map(|digest| digest?.try_into().ok())
-            .collect())
+        Ok(digests.as_binary::<i32>().iter().filter_map(|digest| digest?.try_into().ok()).collect())
     }
 
     /// A row's record, as a message names it.

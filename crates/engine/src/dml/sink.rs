@@ -96,16 +96,9 @@ impl Sink<'_> {
             failure = failure.followed_by(format_args!("{} rows failed in all", account.failed));
         }
         if let count @ 1.. = account.in_doubt.len() {
-            let rows = if count == 1 {
-                "1 row is".to_owned()
-            } else {
-                format!("{count} rows are")
-            };
-            let more = if count > MAX_NAMED_RECORDS {
-                ", and others that the log lists"
-            } else {
-                ""
-            };
+            let rows = if count == 1 { "1 row is".to_owned() } else { format!("{count} rows are") };
+            let more =
+                if count > MAX_NAMED_RECORDS { ", and others that the log lists" } else { "" };
             let named = account.in_doubt.iter().take(MAX_NAMED_RECORDS).join(", ");
             tracing::warn!(table = %table.name, records = ?account.in_doubt, "these writes are in doubt");
             failure = failure.followed_by(format_args!(
@@ -132,10 +125,7 @@ impl Sink<'_> {
         let within = |cause| Error::from(cause).within(format_args!("table {}", table.name));
         let writer = {
             let mut writers = writers.lock().await;
-            match writers
-                .iter()
-                .find(|(columns, _)| *columns == changes.columns)
-            {
+            match writers.iter().find(|(columns, _)| *columns == changes.columns) {
                 Some((_, writer)) => writer.clone(),
                 None => {
                     let writer = catalog
@@ -150,10 +140,7 @@ impl Sink<'_> {
             }
         };
         catalog.check_writable(table).await?;
-        let outcome = writer
-            .write(&changes.rows, changes.operation)
-            .await
-            .map_err(within)?;
+        let outcome = writer.write(&changes.rows, changes.operation).await.map_err(within)?;
         self.written.fetch_add(outcome.done, Ordering::Relaxed);
         Ok((changes, outcome.rejected))
     }
@@ -172,19 +159,13 @@ impl Sink<'_> {
     fn note(
         &self,
         changes: &Changes,
-        Rejection {
-            row,
-            digest,
-            outcome,
-        }: Rejection,
+        Rejection { row, digest, outcome }: Rejection,
         account: &mut Account,
     ) {
         let table = &self.destination.table;
         // A row that is still an insert after being judged again is not matched by its own key.
-        let existed_before = || {
-            self.again
-                .is_some_and(|again| again.records.get(&digest) == Some(&true))
-        };
+        let existed_before =
+            || self.again.is_some_and(|again| again.records.get(&digest) == Some(&true));
         let cause = match (outcome, self.on_existing) {
             (Outcome::Exists, OnExisting::Skip) => return,
             (Outcome::Exists, OnExisting::JudgeAgain) if !existed_before() => {

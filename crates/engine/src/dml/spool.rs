@@ -24,10 +24,7 @@ pub(super) async fn spool(
     mut check: impl FnMut(&RecordBatch) -> Result<()>,
 ) -> Result<Batches> {
     let no_room = |cause| {
-        error!(
-            ResourceExhausted,
-            "cannot keep the statement's changes in --spill-dir: {cause}"
-        )
+        error!(ResourceExhausted, "cannot keep the statement's changes in --spill-dir: {cause}")
     };
     let (mut held, mut bytes, mut overflow) = (Vec::new(), 0, None);
     while let Some(batch) = batches.try_next().await? {
@@ -65,6 +62,5 @@ pub(super) async fn spool(
 }
 
 fn path_of(file: &dyn datafusion::execution::SpillFile) -> Result<&std::path::Path> {
-    file.path()
-        .ok_or_else(|| error!(Internal, "the spill file has no path"))
+    file.path().ok_or_else(|| error!(Internal, "the spill file has no path"))
 }

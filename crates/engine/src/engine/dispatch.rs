@@ -38,10 +38,9 @@ impl Run {
                 let bound = self.bind(query, Reading::default()).await?;
                 (Some(bound.wire_schema()), bound.parameter_types)
             }
-            Statement::Explain { statement, .. } => (
-                Some(explain::schema()),
-                self.explained(statement, false).await?.parameter_types,
-            ),
+            Statement::Explain { statement, .. } => {
+                (Some(explain::schema()), self.explained(statement, false).await?.parameter_types)
+            }
             Statement::Show(show) => (Some(self.show(show).await?.schema()), Vec::new()),
             Statement::Change(change) => (None, self.describe_change(change).await?),
             Statement::Definition(definition) => {
@@ -53,9 +52,7 @@ impl Run {
             | Statement::Execute { .. } => (None, Vec::new()),
         };
         types.retain(|_| arguments.is_none());
-        let names = (1..=types.len())
-            .map(|number| format!("${number}"))
-            .collect_vec();
+        let names = (1..=types.len()).map(|number| format!("${number}")).collect_vec();
         Ok(Description {
             is_update: schema.is_none(),
             schema: schema.unwrap_or_else(|| Arc::new(Schema::empty())),
@@ -74,19 +71,9 @@ impl Run {
             (None, bound) => bound.as_ref().map(plain_parameters).transpose()?,
         };
         if let Statement::Change(change) = &statement {
-            return self
-                .change(change, parameters)
-                .boxed()
-                .await
-                .map(Outcome::Rows);
+            return self.change(change, parameters).boxed().await.map(Outcome::Rows);
         }
-        self.parameters = Some(
-            parameters
-                .as_ref()
-                .map(only_row)
-                .transpose()?
-                .unwrap_or_default(),
-        );
+        self.parameters = Some(parameters.as_ref().map(only_row).transpose()?.unwrap_or_default());
         let (schema, pins, count, is_light) = match &statement {
             Statement::Query(query) => {
                 let bound = self.bind(query, Reading::default()).await?;
@@ -109,11 +96,7 @@ impl Run {
             Statement::Analyze(name) => return self.analyze(name).await.map(Outcome::Rows),
             Statement::Kill { query_id } => return self.kill(query_id).map(Outcome::Rows),
             Statement::Definition(definition) => {
-                return self
-                    .define(definition.clone())
-                    .boxed()
-                    .await
-                    .map(Outcome::Rows);
+                return self.define(definition.clone()).boxed().await.map(Outcome::Rows);
             }
             Statement::Change(_) | Statement::Execute { .. } => {
                 bail!(InvalidArgument, "a prepared statement cannot be an EXECUTE")
@@ -158,35 +141,20 @@ impl Run {
         part: Part,
         parameters: Option<RecordBatch>,
     ) -> Result<(SchemaRef, Batches)> {
-        self.parameters = Some(
-            parameters
-                .as_ref()
-                .map(only_row)
-                .transpose()?
-                .unwrap_or_default(),
-        );
+        self.parameters = Some(parameters.as_ref().map(only_row).transpose()?.unwrap_or_default());
         let (schema, batches) = match Statement::parse(&self.sql)? {
             Statement::Query(query) => {
                 let bound = self
                     .bind(
                         &query,
-                        Reading {
-                            pins: part.pins,
-                            share: part.share,
-                            ..Reading::default()
-                        },
+                        Reading { pins: part.pins, share: part.share, ..Reading::default() },
                     )
                     .await?;
-                (
-                    bound.wire_schema(),
-                    bound.stream().await?.map_err(Error::from).boxed(),
-                )
+                (bound.wire_schema(), bound.stream().await?.map_err(Error::from).boxed())
             }
             Statement::Explain { analyze, statement } => (
                 explain::schema(),
-                async move { self.explain(&statement, analyze).await }
-                    .into_stream()
-                    .boxed(),
+                async move { self.explain(&statement, analyze).await }.into_stream().boxed(),
             ),
             Statement::Show(show) => {
                 let rows = self.show(&show).await?;
@@ -206,22 +174,15 @@ impl Run {
     /// Parses the statement. An EXECUTE gives way to what it names, with its arguments as a row.
     async fn statement(&mut self) -> Result<(Statement, Option<RecordBatch>)> {
         let (prepared, arguments) = match Statement::parse(&self.sql)? {
-            Statement::Execute {
-                prepared,
-                arguments,
-            } => (prepared, arguments),
+            Statement::Execute { prepared, arguments } => (prepared, arguments),
             other => return Ok((other, None)),
         };
         let arguments = match arguments.is_empty() {
             true => None,
             false => {
-                let constants = Self {
-                    parameters: Some(Vec::new()),
-                    ..self.clone()
-                };
-                let bound = constants
-                    .bind(&*select(arguments, None, None)?, Reading::default())
-                    .await?;
+                let constants = Self { parameters: Some(Vec::new()), ..self.clone() };
+                let bound =
+                    constants.bind(&*select(arguments, None, None)?, Reading::default()).await?;
                 bound
                     .stream()
                     .await?
@@ -239,20 +200,11 @@ impl Run {
 }
 
 fn type_names(schema: &Schema) -> Vec<String> {
-    schema
-        .fields()
-        .iter()
-        .filter_map(|field| wire::type_name(field))
-        .map(str::to_owned)
-        .collect()
+    schema.fields().iter().filter_map(|field| wire::type_name(field)).map(str::to_owned).collect()
 }
 
 fn plain_parameters(batch: &RecordBatch) -> Result<RecordBatch> {
-    if batch
-        .num_rows()
-        .saturating_mul(wire::unpacked_row_bytes(batch))
-        > MAX_PARAMETER_BYTES
-    {
+    if batch.num_rows().saturating_mul(wire::unpacked_row_bytes(batch)) > MAX_PARAMETER_BYTES {
         bail!(
             ResourceExhausted,
             "the parameters unpack to over {} MiB; send them in smaller batches",

@@ -30,14 +30,12 @@ pub(crate) fn for_each_key(values: &dyn Array, mut visit: impl FnMut(AsKey<'_>))
             .as_primitive::<Int64Type>()
             .iter()
             .for_each(|key| nullable(key.map(KeyRef::Integer))),
-        DataType::Utf8 => values
-            .as_string::<i32>()
-            .iter()
-            .for_each(|key| nullable(key.map(KeyRef::String))),
-        DataType::Binary => values
-            .as_binary::<i32>()
-            .iter()
-            .for_each(|key| nullable(key.map(KeyRef::Blob))),
+        DataType::Utf8 => {
+            values.as_string::<i32>().iter().for_each(|key| nullable(key.map(KeyRef::String)))
+        }
+        DataType::Binary => {
+            values.as_binary::<i32>().iter().for_each(|key| nullable(key.map(KeyRef::Blob)))
+        }
         DataType::LargeUtf8 => {
             for json in values.as_string::<i64>() {
                 let parsed = json.map(serde_json::from_str::<serde_json::Value>);
@@ -76,10 +74,8 @@ pub(crate) fn for_each_key(values: &dyn Array, mut visit: impl FnMut(AsKey<'_>))
 
 /// The digests of keys in `set`. A value that is no key gets one that no record has.
 pub(crate) fn digests(set: &str, keys: &dyn Array) -> Result<ArrayRef> {
-    let mut digests = BinaryBuilder::with_capacity(
-        keys.len(),
-        keys.len() * size_of::<aerospike_arrow::Digest>(),
-    );
+    let mut digests =
+        BinaryBuilder::with_capacity(keys.len(), keys.len() * size_of::<aerospike_arrow::Digest>());
     for_each_key(keys, |key| match key {
         AsKey::Null => digests.append_null(),
         AsKey::Key(key) => digests.append_value(digest(set, key)),

@@ -32,11 +32,7 @@ pub(crate) fn rewrite(
     state: &SessionState,
     key_names: &[&str],
 ) -> Result<(LogicalPlan, ComparedTypes)> {
-    let follower = KeyEquality {
-        state,
-        compared: HashMap::new(),
-        to_show: Vec::new(),
-    };
+    let follower = KeyEquality { state, compared: HashMap::new(), to_show: Vec::new() };
     let mut lineage = Lineage::new(follower);
     let followed = lineage.follow(join_key_subqueries(plan.clone(), key_names)?, &[])?;
     if lineage.follower.compared.is_empty() {
@@ -68,9 +64,8 @@ fn join_key_subqueries(plan: LogicalPlan, key_names: &[&str]) -> Result<LogicalP
             other => return Ok(Transformed::no(other)),
         };
         let columns = filter.input.schema().columns();
-        let (joinable, others): (Vec<_>, Vec<_>) = split_conjunction_owned(filter.predicate)
-            .into_iter()
-            .partition(is_joinable);
+        let (joinable, others): (Vec<_>, Vec<_>) =
+            split_conjunction_owned(filter.predicate).into_iter().partition(is_joinable);
         let mut joined = LogicalPlanBuilder::from(filter.input);
         for conjunct in joinable {
             let Expr::InSubquery(test) = conjunct else {
@@ -87,11 +82,7 @@ fn join_key_subqueries(plan: LogicalPlan, key_names: &[&str]) -> Result<LogicalP
         if let Some(rest) = conjunction(others) {
             joined = joined.filter(rest)?;
         }
-        Ok(Transformed::yes(
-            joined
-                .project(columns.into_iter().map(Expr::Column))?
-                .build()?,
-        ))
+        Ok(Transformed::yes(joined.project(columns.into_iter().map(Expr::Column))?.build()?))
     })
     .data()
 }
@@ -130,10 +121,7 @@ impl KeyEquality<'_> {
             Ok((own_digest(&left_keys, &left, is_constant(&value)), value))
         } else {
             let value = self.value_digest(&right_keys, left, left_scope)?;
-            Ok((
-                value.clone(),
-                own_digest(&right_keys, &right, is_constant(&value)),
-            ))
+            Ok((value.clone(), own_digest(&right_keys, &right, is_constant(&value))))
         }
     }
 
@@ -183,10 +171,7 @@ impl KeyEquality<'_> {
                 name(value_type)
             );
         }
-        let compared = self
-            .compared
-            .entry(table.name.clone())
-            .or_insert(DataType::Null);
+        let compared = self.compared.entry(table.name.clone()).or_insert(DataType::Null);
         if *compared == DataType::Null {
             *compared = value_type.clone();
         } else if compared != value_type && *value_type != DataType::Null {
@@ -215,10 +200,8 @@ impl KeyEquality<'_> {
         let expr = match expr {
             // Floats are compared by a function, which treats NaN as Trino does.
             Expr::ScalarFunction(call) if call.name() == "$equal" => {
-                let operands = call
-                    .args
-                    .iter()
-                    .map(|operand| without_widening(operand.clone(), scope).data);
+                let operands =
+                    call.args.iter().map(|operand| without_widening(operand.clone(), scope).data);
                 match operands.collect_tuple() {
                     Some((left, right)) if is_key(&left) || is_key(&right) => Expr::eq(left, right),
                     _ => Expr::ScalarFunction(call),
@@ -229,8 +212,7 @@ impl KeyEquality<'_> {
                 ..
             })
             | Expr::InList(_) => {
-                expr.map_children(|operand| Ok(without_widening(operand, scope)))?
-                    .data
+                expr.map_children(|operand| Ok(without_widening(operand, scope)))?.data
             }
             other => other,
         };
@@ -243,11 +225,7 @@ impl KeyEquality<'_> {
                 let (left, right) = self.sides(*left, scope, *right, scope)?;
                 binary_expr(left, op, right)
             }
-            Expr::InList(InList {
-                expr: key,
-                list,
-                negated,
-            }) if is_key(&key) => {
+            Expr::InList(InList { expr: key, list, negated }) if is_key(&key) => {
                 let keys = scope.find(&key);
                 let digests: Vec<_> = list
                     .into_iter()
@@ -255,33 +233,22 @@ impl KeyEquality<'_> {
                     .try_collect()?;
                 own_digest(&keys, &key, digests.iter().all(is_constant)).in_list(digests, negated)
             }
-            Expr::InList(InList {
-                expr: value,
-                list,
-                negated,
-            }) if list.iter().any(is_key) => {
-                let tests = list.into_iter().map(|member| {
-                    self.rewrite_test(Expr::clone(&value).eq(member), scope)
-                        .data()
-                });
+            Expr::InList(InList { expr: value, list, negated }) if list.iter().any(is_key) => {
+                let tests = list
+                    .into_iter()
+                    .map(|member| self.rewrite_test(Expr::clone(&value).eq(member), scope).data());
                 let any = tests
                     .process_results(|tests| tests.tree_reduce(Expr::or))?
                     .unwrap_or(lit(false));
                 if negated { !any } else { any }
             }
-            Expr::Case(Case {
-                expr: Some(key),
-                when_then_expr,
-                else_expr,
-            }) if is_key(&key) => {
-                let branches = when_then_expr
-                    .into_iter()
-                    .map(|(value, then)| -> Result<_> {
-                        Ok((
-                            Box::new(self.rewrite_test(Expr::clone(&key).eq(*value), scope)?.data),
-                            then,
-                        ))
-                    });
+            Expr::Case(Case { expr: Some(key), when_then_expr, else_expr }) if is_key(&key) => {
+                let branches = when_then_expr.into_iter().map(|(value, then)| -> Result<_> {
+                    Ok((
+                        Box::new(self.rewrite_test(Expr::clone(&key).eq(*value), scope)?.data),
+                        then,
+                    ))
+                });
                 Expr::Case(Case::new(None, branches.try_collect()?, else_expr))
             }
             other => return Ok(Transformed::no(other)),
@@ -331,10 +298,8 @@ impl Follower for KeyEquality<'_> {
             {
                 let (key_type, value_type) =
                     (schema.field(position).data_type(), value.get_type(&schema)?);
-                let is_match = Expr::Column(digest).eq(key_digest(
-                    key.origin.table.digest_set(),
-                    vec![value.clone()],
-                ));
+                let is_match = Expr::Column(digest)
+                    .eq(key_digest(key.origin.table.digest_set(), vec![value.clone()]));
                 let shown = match (key_type, &value_type) {
                     (DataType::Null, _) | (DataType::LargeUtf8, DataType::Binary) => continue,
                     (DataType::LargeUtf8, _) | (_, DataType::LargeUtf8) => {
@@ -360,20 +325,14 @@ impl Follower for KeyEquality<'_> {
 
 /// An integer key without the cast that a comparison with a wider number put around it.
 fn without_widening(expr: Expr, scope: &Scope<Arc<SetTable>>) -> Transformed<Expr> {
-    let is_integer_key = |key: &&KeyColumn| {
-        key.origin.columns()[key.origin.table.key]
-            .data_type
-            .is_integer()
-    };
+    let is_integer_key =
+        |key: &&KeyColumn| key.origin.columns()[key.origin.table.key].data_type.is_integer();
     let operand = match &expr {
         Expr::Cast(cast) => Some(&*cast.expr),
         Expr::ScalarFunction(call) if call.name() == "cast" => call.args.first(),
         _ => None,
     };
-    let is_number = || {
-        expr.get_type(scope.schema)
-            .is_ok_and(|widened| widened.is_numeric())
-    };
+    let is_number = || expr.get_type(scope.schema).is_ok_and(|widened| widened.is_numeric());
     match operand.filter(|operand| scope.find(operand).iter().any(is_integer_key) && is_number()) {
         Some(key) => Transformed::yes(key.clone()),
         None => Transformed::no(expr),
@@ -406,9 +365,7 @@ fn own_digest(keys: &[&KeyColumn], column: &Expr, is_against_constants: bool) ->
     let from_key = || {
         key_digest(
             key.origin.table.digest_set(),
-            std::iter::once(column.clone())
-                .chain(must_be_stored)
-                .collect(),
+            std::iter::once(column.clone()).chain(must_be_stored).collect(),
         )
     };
     companion(key, column).unwrap_or_else(from_key)

@@ -27,11 +27,7 @@ pub(crate) struct Copied {
 }
 
 pub(crate) fn follow(plan: LogicalPlan) -> Result<(LogicalPlan, Vec<Copied>)> {
-    let Accompanied {
-        plan,
-        columns,
-        followed,
-    } = Lineage::new(StoredValues).follow(plan, &[])?;
+    let Accompanied { plan, columns, followed } = Lineage::new(StoredValues).follow(plan, &[])?;
     let copied = columns.into_iter().map(|value| {
         let stored = followed
             .iter()
@@ -50,13 +46,8 @@ pub(crate) fn has_json(data_type: &DataType) -> bool {
 pub(crate) fn is_copied_as_stored(data_type: &DataType) -> bool {
     use DataType::*;
     contains_type(data_type, &|each| {
-        matches!(
-            each,
-            LargeUtf8 | Binary | Float32 | Float64 | List(_) | Map(..)
-        )
-    }) && !contains_type(data_type, &|each| {
-        matches!(each, Struct(_) | Date32 | Timestamp(..))
-    })
+        matches!(each, LargeUtf8 | Binary | Float32 | Float64 | List(_) | Map(..))
+    }) && !contains_type(data_type, &|each| matches!(each, Struct(_) | Date32 | Timestamp(..)))
 }
 
 struct StoredValues;
@@ -94,9 +85,7 @@ impl Follower for StoredValues {
 
     fn rewrite(&mut self, expr: Expr, scope: &Scope<bool>) -> Result<Transformed<Expr>> {
         let computes_json = scope.find(&expr).is_empty()
-            && expr
-                .get_type(scope.schema)
-                .is_ok_and(|result| has_json(&result));
+            && expr.get_type(scope.schema).is_ok_and(|result| has_json(&result));
         if !computes_json {
             return Ok(Transformed::no(expr));
         }
@@ -113,11 +102,7 @@ impl Follower for StoredValues {
     }
 
     fn part(&mut self, column: Expr, stored: Expr, is_json: &bool) -> Expr {
-        if *is_json {
-            lossless(column, stored)
-        } else {
-            column
-        }
+        if *is_json { lossless(column, stored) } else { column }
     }
 }
 
@@ -144,13 +129,7 @@ impl ScalarUDFImpl for Lossless {
 
     fn invoke_with_args(&self, call: ScalarFunctionArgs) -> Result<ColumnarValue> {
         match &ColumnarValue::values_to_arrays(&call.args)?[..] {
-            [value, stored]
-                if stored
-                    .as_binary::<i32>()
-                    .iter()
-                    .flatten()
-                    .all(json_round_trips) =>
-            {
+            [value, stored] if stored.as_binary::<i32>().iter().flatten().all(json_round_trips) => {
                 Ok(ColumnarValue::Array(Arc::clone(value)))
             }
             _ => exec_err!(

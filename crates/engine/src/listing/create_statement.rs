@@ -27,10 +27,7 @@ pub(super) fn of_relation(place: &Place, relation: &Relation) -> (Columns, Strin
                 .properties()
                 .into_iter()
                 .map(|(name, value)| format!("{name} = {value}"));
-            (
-                table.definition.columns.iter().map(column).collect(),
-                properties.collect(),
-            )
+            (table.definition.columns.iter().map(column).collect(), properties.collect())
         }
     };
     let with = if properties.is_empty() {
@@ -40,10 +37,7 @@ pub(super) fn of_relation(place: &Place, relation: &Relation) -> (Columns, Strin
     };
     (
         &[("Create Table", Utf8)],
-        format!(
-            "CREATE TABLE {name} (\n   {}\n){comment}{with}",
-            elements.join(",\n   ")
-        ),
+        format!("CREATE TABLE {name} (\n   {}\n){comment}{with}", elements.join(",\n   ")),
     )
 }
 
@@ -66,35 +60,20 @@ pub(super) fn of_function(place: &Place, function: &Function) -> String {
 /// What goes in the parentheses, and what goes in the WITH clause.
 fn table_parts(table: &Table) -> (Vec<String>, Vec<String>) {
     let definition = &table.spec.definition;
-    let primary_key = definition
-        .primary_key
-        .as_ref()
-        .map(|key| format!("PRIMARY KEY ({})", identifier(key)));
-    let set = table
-        .lease()
-        .is_none()
-        .then(|| format!("set = {}", string_literal(definition.set_name())));
-    let ttl = table
-        .storage()
-        .and_then(|storage| storage.ttl)
-        .map(|ttl| format!("ttl = {ttl}"));
+    let primary_key =
+        definition.primary_key.as_ref().map(|key| format!("PRIMARY KEY ({})", identifier(key)));
+    let set =
+        table.lease().is_none().then(|| format!("set = {}", string_literal(definition.set_name())));
+    let ttl = table.storage().and_then(|storage| storage.ttl).map(|ttl| format!("ttl = {ttl}"));
     (
-        definition
-            .columns
-            .iter()
-            .map(column)
-            .chain(primary_key)
-            .collect(),
+        definition.columns.iter().map(column).chain(primary_key).collect(),
         set.into_iter().chain(ttl).collect(),
     )
 }
 
 fn column(column: &ColumnDefinition) -> String {
     let properties = [
-        column
-            .bin
-            .as_deref()
-            .map(|bin| format!("bin = {}", string_literal(bin))),
+        column.bin.as_deref().map(|bin| format!("bin = {}", string_literal(bin))),
         column.format.and_then(|format| {
             Some(format!(
                 "format = {}",
@@ -109,11 +88,7 @@ fn column(column: &ColumnDefinition) -> String {
         identifier(&column.name),
         aeroflight_sql::types::name(&column.sql_type.0),
         comment_clause(" ", column.comment.as_deref()),
-        if properties.is_empty() {
-            properties
-        } else {
-            format!(" WITH ({properties})")
-        }
+        if properties.is_empty() { properties } else { format!(" WITH ({properties})") }
     )
 }
 

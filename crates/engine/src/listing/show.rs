@@ -48,17 +48,11 @@ impl Run {
             }
             Subject::Tables(schema) if self.is_information_schema(&parts(schema)) => (
                 &[("Table", Utf8)],
-                system::INFORMATION_TABLES
-                    .iter()
-                    .map(|(name, _)| row![*name])
-                    .collect(),
+                system::INFORMATION_TABLES.iter().map(|(name, _)| row![*name]).collect(),
             ),
             Subject::Tables(schema) => {
                 let entries = self.listed(&self.place(&parts(schema)).await?).await?;
-                (
-                    &[("Table", Utf8)],
-                    entries.into_iter().map(|entry| row![entry.name]).collect(),
-                )
+                (&[("Table", Utf8)], entries.into_iter().map(|entry| row![entry.name]).collect())
             }
             Subject::Columns(name) => self.show_columns(name).await?,
             Subject::Functions(schema) => self.show_functions(schema.as_ref()).await?,
@@ -102,17 +96,12 @@ impl Run {
                 }
             }
         };
-        let listing = batch(
-            wire::schema(columns.iter().map(|(name, data_type)| (*name, data_type))),
-            rows,
-        )?;
+        let listing =
+            batch(wire::schema(columns.iter().map(|(name, data_type)| (*name, data_type))), rows)?;
         match &show.like {
             Some(filter) => Ok(filter_record_batch(
                 &listing,
-                &like(
-                    listing.column(0),
-                    &StringArray::new_scalar(arrow_pattern(filter)?),
-                )?,
+                &like(listing.column(0), &StringArray::new_scalar(arrow_pattern(filter)?))?,
             )?),
             None => Ok(listing),
         }
@@ -129,11 +118,8 @@ impl Run {
                 .collect()
         } else {
             let (place, relation) = self.visible_relation(name).await?;
-            let visible = self
-                .columns(&place, &relation)
-                .await?
-                .into_iter()
-                .filter(|column| !column.hidden);
+            let visible =
+                self.columns(&place, &relation).await?.into_iter().filter(|column| !column.hidden);
             visible
                 .map(|column| {
                     row![
@@ -145,15 +131,7 @@ impl Run {
                 })
                 .collect()
         };
-        Ok((
-            &[
-                ("Column", Utf8),
-                ("Type", Utf8),
-                ("Extra", Utf8),
-                ("Comment", Utf8),
-            ],
-            rows,
-        ))
+        Ok((&[("Column", Utf8), ("Type", Utf8), ("Extra", Utf8), ("Comment", Utf8)], rows))
     }
 
     /// A schema's SQL functions, or else the built-in ones.
@@ -162,10 +140,8 @@ impl Run {
         let rows = match schema {
             Some(schema) => {
                 let functions = self.functions(&self.place(&schema.0).await?).await?;
-                let rows = functions
-                    .iter()
-                    .sorted_by_key(|function| &function.function_name)
-                    .map(|function| {
+                let rows = functions.iter().sorted_by_key(|function| &function.function_name).map(
+                    |function| {
                         let arguments = function
                             .parameters
                             .iter()
@@ -180,7 +156,8 @@ impl Run {
                             None::<bool>,
                             comment
                         ]
-                    });
+                    },
+                );
                 rows.collect()
             }
             None => {
@@ -219,30 +196,24 @@ impl Run {
             connection.size(&table.set, Freshness::Current).await?,
         );
         let records = size.records as f64;
-        let columns = table
-            .visible()
-            .map(|position| table.column(position))
-            .map(|column| {
-                let estimate = ColumnEstimate::of(&column.source, &sample, records);
-                let range = estimate
-                    .and_then(|estimate| estimate.range)
-                    .filter(|_| column.data_type.is_signed_integer());
-                let (low, high) = range
-                    .map(|(low, high)| (low.to_string(), high.to_string()))
-                    .unzip();
-                row![
-                    column.name.as_str(),
-                    estimate.map(|estimate| (estimate.value_bytes
-                        * records
-                        * (1.0 - estimate.null_share))
+        let columns = table.visible().map(|position| table.column(position)).map(|column| {
+            let estimate = ColumnEstimate::of(&column.source, &sample, records);
+            let range = estimate
+                .and_then(|estimate| estimate.range)
+                .filter(|_| column.data_type.is_signed_integer());
+            let (low, high) = range.map(|(low, high)| (low.to_string(), high.to_string())).unzip();
+            row![
+                column.name.as_str(),
+                estimate
+                    .map(|estimate| (estimate.value_bytes * records * (1.0 - estimate.null_share))
                         .round()),
-                    estimate.map(|estimate| estimate.distinct.round()),
-                    estimate.map(|estimate| estimate.null_share),
-                    None::<f64>,
-                    low.as_deref(),
-                    high.as_deref(),
-                ]
-            });
+                estimate.map(|estimate| estimate.distinct.round()),
+                estimate.map(|estimate| estimate.null_share),
+                None::<f64>,
+                low.as_deref(),
+                high.as_deref(),
+            ]
+        });
         let (no_text, no_number) = (None::<&str>, None::<f64>);
         let summary = row![
             no_text,
@@ -290,11 +261,7 @@ impl Run {
 
 /// Arrow always escapes with a backslash, and Trino only with the character that it is given.
 fn arrow_pattern(Like { pattern, escape }: &Like) -> Result<String> {
-    let Ok(escape) = escape
-        .iter()
-        .flat_map(|escape| escape.chars())
-        .at_most_one()
-    else {
+    let Ok(escape) = escape.iter().flat_map(|escape| escape.chars()).at_most_one() else {
         bail!(InvalidArgument, "ESCAPE takes a single character");
     };
     let mut converted = String::new();

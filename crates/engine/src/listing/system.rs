@@ -32,11 +32,8 @@ use crate::{ErrorKind, TableKind};
 /// How many sets are sampled at once to list their columns.
 const PARALLEL_SAMPLES: usize = 4;
 
-const TABLE_NAME: Columns = &[
-    ("table_catalog", Utf8),
-    ("table_schema", Utf8),
-    ("table_name", Utf8),
-];
+const TABLE_NAME: Columns =
+    &[("table_catalog", Utf8), ("table_schema", Utf8), ("table_name", Utf8)];
 
 pub(super) const INFORMATION_TABLES: [(&str, Information); 4] = [
     ("columns", Information::Columns),
@@ -71,20 +68,10 @@ pub(crate) async fn system_table(
     run: &Run,
     name: &Name,
 ) -> Result<Option<(FullName, Arc<dyn TableProvider>)>> {
-    let (full_name, contents) = if name
-        .0
-        .join(".")
-        .eq_ignore_ascii_case("system.runtime.queries")
-    {
-        (
-            FullName::new("system", "runtime", "queries"),
-            Contents::Queries,
-        )
+    let (full_name, contents) = if name.0.join(".").eq_ignore_ascii_case("system.runtime.queries") {
+        (FullName::new("system", "runtime", "queries"), Contents::Queries)
     } else if run.is_information_schema(name.qualifier()) {
-        let catalog = run
-            .catalog(run.qualifier(name.qualifier())?.0)?
-            .open(&run.session)
-            .await?;
+        let catalog = run.catalog(run.qualifier(name.qualifier())?.0)?.open(&run.session).await?;
         let Some((table, information)) = INFORMATION_TABLES
             .into_iter()
             .find(|(table, _)| table.eq_ignore_ascii_case(name.last()))
@@ -106,20 +93,11 @@ pub(crate) async fn system_table(
         .eq_ignore_ascii_case(name.last())
     {
         let place = run.place(name.qualifier()).await?;
-        (
-            place.name(&place.catalog.settings.index_table_name),
-            Contents::Indexes(place),
-        )
+        (place.name(&place.catalog.settings.index_table_name), Contents::Indexes(place))
     } else {
         return Ok(None);
     };
-    Ok(Some((
-        full_name,
-        Arc::new(SystemTable {
-            run: run.clone(),
-            contents,
-        }),
-    )))
+    Ok(Some((full_name, Arc::new(SystemTable { run: run.clone(), contents }))))
 }
 
 impl SystemTable {
@@ -130,12 +108,8 @@ impl SystemTable {
             Contents::Information(catalog, information) => (catalog, information),
         };
         if let Information::Schemata = information {
-            let schemas = self
-                .run
-                .schemas(catalog)
-                .await?
-                .into_iter()
-                .chain([INFORMATION_SCHEMA.to_owned()]);
+            let schemas =
+                self.run.schemas(catalog).await?.into_iter().chain([INFORMATION_SCHEMA.to_owned()]);
             return Ok(schemas.map(|schema| row![catalog.name(), schema]).collect());
         }
         let tables = self.tables(catalog, state, filters).await?;
@@ -156,18 +130,11 @@ impl SystemTable {
                     }
                     _ => Vec::new(),
                 };
-                Ok(rows
-                    .into_iter()
-                    .map(|rest| [name.clone(), rest].concat())
-                    .collect_vec())
+                Ok(rows.into_iter().map(|rest| [name.clone(), rest].concat()).collect_vec())
             }
             .boxed()
         };
-        stream::iter(tables)
-            .map(rows_of)
-            .buffered(PARALLEL_SAMPLES)
-            .try_concat()
-            .await
+        stream::iter(tables).map(rows_of).buffered(PARALLEL_SAMPLES).try_concat().await
     }
 
     /// The tables that pass the filters on their names, so that no other is sampled.
@@ -179,16 +146,9 @@ impl SystemTable {
     ) -> Result<Vec<(Place, Entry)>> {
         let mut tables = Vec::new();
         for schema in catalog.schemas(Freshness::Current).await? {
-            let place = Place {
-                catalog: catalog.clone(),
-                schema,
-            };
+            let place = Place { catalog: catalog.clone(), schema };
             tables.extend(
-                self.run
-                    .listed(&place)
-                    .await?
-                    .into_iter()
-                    .map(|entry| (place.clone(), entry)),
+                self.run.listed(&place).await?.into_iter().map(|entry| (place.clone(), entry)),
             );
         }
         let Some(filter) = conjunction(filters.iter().cloned().map(unnormalize_col)) else {
@@ -196,10 +156,7 @@ impl SystemTable {
         };
         let names = batch(
             schema(TABLE_NAME),
-            tables
-                .iter()
-                .map(|(place, entry)| name_of(place, entry))
-                .collect(),
+            tables.iter().map(|(place, entry)| name_of(place, entry)).collect(),
         )?;
         let filter = state.create_physical_expr(filter, &DFSchema::try_from(names.schema())?)?;
         let passes = filter.evaluate(&names)?.into_array(names.num_rows())?;
@@ -241,11 +198,7 @@ impl SystemTable {
         let Place { catalog, schema } = place;
         let entries = catalog.entries(schema, Freshness::Current).await?;
         let mut rows = Vec::new();
-        for index in catalog
-            .connection
-            .indexes(&schema.namespace, Freshness::Current)
-            .await?
-            .iter()
+        for index in catalog.connection.indexes(&schema.namespace, Freshness::Current).await?.iter()
         {
             let is_on = |entry: &&Entry| match &entry.kind {
                 EntryKind::Defined(Relation::Table(table)) => table.set.set == index.set,
@@ -253,13 +206,9 @@ impl SystemTable {
                 EntryKind::Defined(_) => false,
             };
             let may_see = |entry: &&Entry| {
-                self.run
-                    .may_see(catalog.name(), Some(&schema.name), Some(&entry.name))
+                self.run.may_see(catalog.name(), Some(&schema.name), Some(&entry.name))
             };
-            let table = index
-                .set
-                .as_ref()
-                .and_then(|_| entries.iter().filter(is_on).find(may_see));
+            let table = index.set.as_ref().and_then(|_| entries.iter().filter(is_on).find(may_see));
             if table.is_none() && index.set.is_some() {
                 continue;
             }
@@ -297,9 +246,7 @@ impl SystemTable {
                 record.created.timestamp_millis(),
                 end.map(|(at, _)| at.timestamp_millis()),
                 record.rows.load(Ordering::Relaxed),
-                failure
-                    .map(|failure| format!("{:?}", failure.kind()))
-                    .as_deref(),
+                failure.map(|failure| format!("{:?}", failure.kind())).as_deref(),
             ]
         });
         rows.collect()
@@ -307,11 +254,7 @@ impl SystemTable {
 }
 
 fn name_of(place: &Place, entry: &Entry) -> Vec<ScalarValue> {
-    row![
-        place.catalog.name(),
-        place.schema.name.as_str(),
-        entry.name.as_str()
-    ]
+    row![place.catalog.name(), place.schema.name.as_str(), entry.name.as_str()]
 }
 
 #[async_trait]

@@ -56,10 +56,7 @@ pub(crate) struct Clause {
 
 #[derive(Debug, Clone)]
 pub(crate) enum Action {
-    Insert {
-        columns: Vec<String>,
-        values: Vec<Expr>,
-    },
+    Insert { columns: Vec<String>, values: Vec<Expr> },
     Update(Vec<Assignment>),
     Delete,
 }
@@ -80,10 +77,9 @@ impl Change {
         match self {
             Self::Insert(insert) => insert.columns.iter().map(String::as_str).collect(),
             Self::Edit { action, .. } => action.columns(),
-            Self::Merge { clauses, .. } => clauses
-                .iter()
-                .flat_map(|clause| clause.action.columns())
-                .collect(),
+            Self::Merge { clauses, .. } => {
+                clauses.iter().flat_map(|clause| clause.action.columns()).collect()
+            }
         }
     }
 }
@@ -92,10 +88,9 @@ impl Action {
     pub(crate) fn columns(&self) -> Vec<&str> {
         match self {
             Self::Insert { columns, .. } => columns.iter().map(String::as_str).collect(),
-            Self::Update(assignments) => assignments
-                .iter()
-                .map(|(column, _)| column.as_str())
-                .collect(),
+            Self::Update(assignments) => {
+                assignments.iter().map(|(column, _)| column.as_str()).collect()
+            }
             Self::Delete => Vec::new(),
         }
     }
@@ -113,15 +108,9 @@ impl Action {
 impl Tokens<'_> {
     pub(super) fn insert(&mut self) -> Result<Change> {
         self.expect("INTO")?;
-        let target = Target {
-            name: self.name()?,
-            alias: self.after("AS", Self::identifier)?,
-        };
-        let columns = if self.is_at_query_in_parentheses() {
-            Vec::new()
-        } else {
-            self.column_list()?
-        };
+        let target = Target { name: self.name()?, alias: self.after("AS", Self::identifier)? };
+        let columns =
+            if self.is_at_query_in_parentheses() { Vec::new() } else { self.column_list()? };
         if !self.is_at_query() {
             return self.expected("VALUES or a query");
         }
@@ -137,20 +126,13 @@ impl Tokens<'_> {
     fn on_conflict(&mut self) -> Result<OnConflict> {
         let mut keys = self.column_list()?;
         if keys.len() > 1 {
-            bail!(
-                InvalidArgument,
-                "a record has one key, so ON CONFLICT takes one column"
-            );
+            bail!(InvalidArgument, "a record has one key, so ON CONFLICT takes one column");
         }
         let (assignments, filter) = match self.one_of(&["DO NOTHING", "DO UPDATE"])? {
             "DO NOTHING" => (Vec::new(), None),
             _ => (self.assignments()?, self.after("WHERE", Self::expr)?),
         };
-        Ok(OnConflict {
-            key: keys.pop(),
-            assignments,
-            filter,
-        })
+        Ok(OnConflict { key: keys.pop(), assignments, filter })
     }
 
     pub(super) fn update(&mut self) -> Result<Change> {
@@ -172,11 +154,7 @@ impl Tokens<'_> {
                 "UPDATE and DELETE take one table; use a subquery or MERGE to bring in another"
             );
         }
-        Ok(Change::Edit {
-            target,
-            action,
-            filter: self.after("WHERE", Self::expr)?,
-        })
+        Ok(Change::Edit { target, action, filter: self.after("WHERE", Self::expr)? })
     }
 
     pub(super) fn merge(&mut self) -> Result<Change> {
@@ -190,34 +168,23 @@ impl Tokens<'_> {
         while self.is_at("WHEN") {
             clauses.push(self.clause()?);
         }
-        Ok(Change::Merge {
-            target,
-            source,
-            on,
-            clauses,
-        })
+        Ok(Change::Merge { target, source, on, clauses })
     }
 
     fn clause(&mut self) -> Result<Clause> {
         let is_matched = self.one_of(&["WHEN MATCHED", "WHEN NOT MATCHED"])? == "WHEN MATCHED";
         let condition = self.after("AND", Self::expr)?;
         self.expect("THEN")?;
-        let action = match self.one_of(if is_matched {
-            &["UPDATE", "DELETE"]
-        } else {
-            &["INSERT"]
-        })? {
-            "UPDATE" => Action::Update(self.assignments()?),
-            "DELETE" => Action::Delete,
-            _ => {
-                let columns = self.column_list()?;
-                self.expect("VALUES")?;
-                Action::Insert {
-                    columns,
-                    values: self.parenthesized(Self::expr)?,
+        let action =
+            match self.one_of(if is_matched { &["UPDATE", "DELETE"] } else { &["INSERT"] })? {
+                "UPDATE" => Action::Update(self.assignments()?),
+                "DELETE" => Action::Delete,
+                _ => {
+                    let columns = self.column_list()?;
+                    self.expect("VALUES")?;
+                    Action::Insert { columns, values: self.parenthesized(Self::expr)? }
                 }
-            }
-        };
+            };
         Ok(Clause { condition, action })
     }
 
@@ -226,10 +193,7 @@ impl Tokens<'_> {
         let name = self.name()?;
         let has_alias =
             self.take("AS") || !(self.is_at_end() || following.iter().any(|word| self.is_at(word)));
-        Ok(Target {
-            name,
-            alias: has_alias.then(|| self.identifier()).transpose()?,
-        })
+        Ok(Target { name, alias: has_alias.then(|| self.identifier()).transpose()? })
     }
 
     fn column_list(&mut self) -> Result<Vec<String>> {

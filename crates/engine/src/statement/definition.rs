@@ -129,10 +129,7 @@ pub(crate) struct Properties(pub(crate) BTreeMap<String, Vec<String>>);
 
 impl ColumnElement {
     pub(crate) fn named(name: &str) -> Self {
-        Self {
-            name: name.to_owned(),
-            ..Self::default()
-        }
+        Self { name: name.to_owned(), ..Self::default() }
     }
 }
 
@@ -151,10 +148,9 @@ impl Properties {
     /// Refuses whatever has not been taken.
     pub(crate) fn finish(self, known: &str) -> Result<()> {
         match self.0.keys().next() {
-            Some(name) => bail!(
-                InvalidArgument,
-                "the property {name} does not apply here; these do: {known}"
-            ),
+            Some(name) => {
+                bail!(InvalidArgument, "the property {name} does not apply here; these do: {known}")
+            }
             None => Ok(()),
         }
     }
@@ -171,15 +167,9 @@ impl Tokens<'_> {
         let replace = self.take("OR REPLACE");
         let kind = self.object_kind()?;
         let if_exists = match (replace, self.take("IF NOT EXISTS")) {
-            (true, true) => bail!(
-                InvalidArgument,
-                "write OR REPLACE or IF NOT EXISTS, not both"
-            ),
+            (true, true) => bail!(InvalidArgument, "write OR REPLACE or IF NOT EXISTS, not both"),
             (true, _) if matches!(kind, ObjectKind::Index | ObjectKind::Schema) => {
-                bail!(
-                    InvalidArgument,
-                    "OR REPLACE does not apply here; drop the {kind} first"
-                )
+                bail!(InvalidArgument, "OR REPLACE does not apply here; drop the {kind} first")
             }
             (true, _) => IfExists::Replace,
             (_, true) => IfExists::Keep,
@@ -199,15 +189,13 @@ impl Tokens<'_> {
     }
 
     fn object_kind(&mut self) -> Result<ObjectKind> {
-        Ok(
-            match self.one_of(&["TABLE", "VIEW", "FUNCTION", "INDEX", "SCHEMA"])? {
-                "TABLE" => ObjectKind::Table,
-                "VIEW" => ObjectKind::View,
-                "FUNCTION" => ObjectKind::Function,
-                "INDEX" => ObjectKind::Index,
-                _ => ObjectKind::Schema,
-            },
-        )
+        Ok(match self.one_of(&["TABLE", "VIEW", "FUNCTION", "INDEX", "SCHEMA"])? {
+            "TABLE" => ObjectKind::Table,
+            "VIEW" => ObjectKind::View,
+            "FUNCTION" => ObjectKind::Function,
+            "INDEX" => ObjectKind::Index,
+            _ => ObjectKind::Schema,
+        })
     }
 
     fn create_table(&mut self, if_exists: IfExists) -> Result<CreateTable> {
@@ -215,9 +203,9 @@ impl Tokens<'_> {
         let (mut columns, mut keys) = (Vec::new(), Vec::new());
         if self.is_at_token(&Token::LParen) {
             self.parenthesized(|tokens| {
-                match tokens.after("PRIMARY KEY", |tokens| {
-                    tokens.parenthesized(Self::identifier)
-                })? {
+                match tokens
+                    .after("PRIMARY KEY", |tokens| tokens.parenthesized(Self::identifier))?
+                {
                     Some(named) => keys.extend(named),
                     None => columns.push(tokens.column()?),
                 }
@@ -227,10 +215,7 @@ impl Tokens<'_> {
         let comment = self.after("COMMENT", Self::string)?;
         let mut properties = self.properties()?;
         keys.extend(
-            columns
-                .iter()
-                .filter(|column| column.is_primary_key)
-                .map(|column| column.name.clone()),
+            columns.iter().filter(|column| column.is_primary_key).map(|column| column.name.clone()),
         );
         keys.extend(properties.list("primary_key"));
         if keys.len() > 1 {
@@ -294,9 +279,8 @@ impl Tokens<'_> {
             tokens.expect_token(&Token::RBracket)?;
             Ok((name, values))
         };
-        let given = self
-            .after("WITH", |tokens| tokens.parenthesized(property))?
-            .unwrap_or_default();
+        let given =
+            self.after("WITH", |tokens| tokens.parenthesized(property))?.unwrap_or_default();
         if let Some(name) = given.iter().map(|(name, _)| name).duplicates().next() {
             bail!(InvalidArgument, "the property {name} is given twice");
         }
@@ -313,12 +297,7 @@ impl Tokens<'_> {
             );
         }
         self.expect("AS")?;
-        Ok(Definition::CreateView {
-            name,
-            if_exists,
-            comment,
-            query: self.rest(),
-        })
+        Ok(Definition::CreateView { name, if_exists, comment, query: self.rest() })
     }
 
     fn create_function(&mut self, if_exists: IfExists) -> Result<Definition> {
@@ -357,11 +336,8 @@ impl Tokens<'_> {
     /// A list in parentheses, which may be empty.
     fn signature<T>(&mut self, item: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {
         self.expect_token(&Token::LParen)?;
-        let items = if self.is_at_token(&Token::RParen) {
-            Vec::new()
-        } else {
-            self.separated(item)?
-        };
+        let items =
+            if self.is_at_token(&Token::RParen) { Vec::new() } else { self.separated(item)? };
         self.expect_token(&Token::RParen)?;
         Ok(items)
     }
@@ -373,10 +349,7 @@ impl Tokens<'_> {
         let targets = self.parenthesized(|tokens| {
             let first = tokens.name()?;
             if !tokens.take_token(&Token::LParen) {
-                return Ok(IndexTarget {
-                    function: None,
-                    path: first,
-                });
+                return Ok(IndexTarget { function: None, path: first });
             }
             let target = IndexTarget {
                 function: Some(first.to_string().to_lowercase()),
@@ -386,10 +359,7 @@ impl Tokens<'_> {
             Ok(target)
         })?;
         let Ok(target) = targets.into_iter().exactly_one() else {
-            bail!(
-                InvalidArgument,
-                "a secondary index covers one column; create one for each"
-            );
+            bail!(InvalidArgument, "a secondary index covers one column; create one for each");
         };
         Ok(Definition::CreateIndex {
             name,
@@ -421,19 +391,11 @@ impl Tokens<'_> {
                 _ => {
                     let (may_be_absent, column) = (self.take("IF EXISTS"), self.identifier()?);
                     self.expect("TO")?;
-                    Alteration::RenameColumn {
-                        column,
-                        may_be_absent,
-                        to: self.identifier()?,
-                    }
+                    Alteration::RenameColumn { column, may_be_absent, to: self.identifier()? }
                 }
             }
         };
-        Ok(Definition::Alter {
-            name,
-            may_be_absent,
-            alteration,
-        })
+        Ok(Definition::Alter { name, may_be_absent, alteration })
     }
 
     pub(super) fn comment_on(&mut self) -> Result<Definition> {
@@ -476,16 +438,9 @@ impl Tokens<'_> {
             name = Name([table.qualifier(), &[name.last().to_owned()]].concat());
         }
         if self.take("CASCADE") {
-            bail!(
-                InvalidArgument,
-                "CASCADE is not supported; drop each object by name"
-            );
+            bail!(InvalidArgument, "CASCADE is not supported; drop each object by name");
         }
         self.take("RESTRICT");
-        Ok(Definition::Drop {
-            kind,
-            name,
-            may_be_absent,
-        })
+        Ok(Definition::Drop { kind, name, may_be_absent })
     }
 }

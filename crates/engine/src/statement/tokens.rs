@@ -41,10 +41,7 @@ pub(super) struct Tokens<'a> {
 
 impl<'a> Tokens<'a> {
     pub(super) fn new(sql: &'a str) -> Result<Self> {
-        Ok(Self {
-            sql,
-            parser: aeroflight_sql::parser(sql)?,
-        })
+        Ok(Self { sql, parser: aeroflight_sql::parser(sql)? })
     }
 
     fn word_at(&self, ahead: usize) -> Option<&str> {
@@ -57,8 +54,7 @@ impl<'a> Tokens<'a> {
     /// Whether these words, separated by spaces, come next.
     pub(super) fn is_at(&self, words: &str) -> bool {
         words.split(' ').enumerate().all(|(ahead, word)| {
-            self.word_at(ahead)
-                .is_some_and(|next| next.eq_ignore_ascii_case(word))
+            self.word_at(ahead).is_some_and(|next| next.eq_ignore_ascii_case(word))
         })
     }
 
@@ -76,11 +72,9 @@ impl<'a> Tokens<'a> {
 
     /// Tells `(SELECT ...)` from a list of names or options.
     pub(super) fn is_at_query_in_parentheses(&self) -> bool {
-        let starts_query = self.word_at(1).is_some_and(|next| {
-            QUERY_STARTS
-                .iter()
-                .any(|word| next.eq_ignore_ascii_case(word))
-        });
+        let starts_query = self
+            .word_at(1)
+            .is_some_and(|next| QUERY_STARTS.iter().any(|word| next.eq_ignore_ascii_case(word)));
         self.is_at_token(&Token::LParen)
             && (starts_query || self.parser.peek_nth_token_ref(1).token == Token::LParen)
     }
@@ -183,11 +177,7 @@ impl<'a> Tokens<'a> {
 
     /// A string, a number or a word, as text.
     pub(super) fn plain_value(&mut self) -> Result<String> {
-        let sign = if self.take_token(&Token::Minus) {
-            "-"
-        } else {
-            ""
-        };
+        let sign = if self.take_token(&Token::Minus) { "-" } else { "" };
         let text = match self.parser.peek_token().token {
             Token::Number(text, _) | Token::SingleQuotedString(text) => text,
             Token::Word(word) => word.value,
@@ -211,11 +201,7 @@ impl<'a> Tokens<'a> {
         while !self.is_at_end() {
             self.parser.advance_token();
         }
-        self.sql
-            .get(start..self.offset())
-            .unwrap_or_default()
-            .trim()
-            .to_owned()
+        self.sql.get(start..self.offset()).unwrap_or_default().trim().to_owned()
     }
 
     /// Where the next token begins, in bytes.
@@ -224,16 +210,9 @@ impl<'a> Tokens<'a> {
         if next.token == Token::EOF {
             return self.sql.len();
         }
-        let (line, column) = (
-            next.span.start.line as usize,
-            next.span.start.column as usize,
-        );
-        let line_start: usize = self
-            .sql
-            .split_inclusive('\n')
-            .take(line.saturating_sub(1))
-            .map(str::len)
-            .sum();
+        let (line, column) = (next.span.start.line as usize, next.span.start.column as usize);
+        let line_start: usize =
+            self.sql.split_inclusive('\n').take(line.saturating_sub(1)).map(str::len).sum();
         line_start
             + self.sql[line_start..]
                 .chars()
@@ -248,10 +227,7 @@ impl<'a> Tokens<'a> {
         }
         while self.take_token(&Token::SemiColon) {}
         if !self.is_at_end() {
-            bail!(
-                InvalidArgument,
-                "this is more than one statement; send them one at a time"
-            );
+            bail!(InvalidArgument, "this is more than one statement; send them one at a time");
         }
         Ok(())
     }

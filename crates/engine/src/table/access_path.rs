@@ -64,9 +64,8 @@ impl AccessPath {
             need.count() <= need.values.len() as u64
                 || need.count() as f64 * cost::LOOK_UP < scan_cost
         };
-        let keys = needs
-            .iter()
-            .filter(|need| need.values.is_empty() || need.names_records(&scan.table));
+        let keys =
+            needs.iter().filter(|need| need.values.is_empty() || need.names_records(&scan.table));
         // Digests come first, since a look-up of digests is then the only test of them.
         let keys = keys
             .filter(is_affordable)
@@ -75,22 +74,14 @@ impl AccessPath {
             return Ok(look_up(digests(scan, keys)));
         }
 
-        let mut best = Self {
-            access: Access::Scan,
-            records: size.records as f64,
-            advice: Vec::new(),
-        };
+        let mut best =
+            Self { access: Access::Scan, records: size.records as f64, advice: Vec::new() };
         let mut best_cost = scan_cost;
         let mut advice = Vec::new();
         let needs = needs.iter().filter(|need| is_indexable(need)).collect_vec();
         let indexes = match needs.is_empty() {
             true => Arc::default(),
-            false => {
-                scan.catalog
-                    .connection
-                    .indexes(&scan.table.set.namespace, freshness)
-                    .await?
-            }
+            false => scan.catalog.connection.indexes(&scan.table.set.namespace, freshness).await?,
         };
         for need in needs {
             // A blob index leaves out language blobs, which varbinary reads too.
@@ -150,9 +141,7 @@ impl AccessPath {
                 "sindex_name is {name}, which is still being built. Wait, or RESET SESSION sindex_name"
             );
         }
-        let Some(need) = needs
-            .iter()
-            .find(|need| is_indexable(need) && fits(scan, index, need))
+        let Some(need) = needs.iter().find(|need| is_indexable(need) && fits(scan, index, need))
         else {
             bail!(
                 InvalidArgument,
@@ -175,11 +164,8 @@ pub(crate) async fn forced_index(scan: &SetTable) -> Result<Option<IndexInfo>> {
     let Some(name) = &scan.options.forced_index else {
         return Ok(None);
     };
-    let indexes = scan
-        .catalog
-        .connection
-        .indexes(&scan.table.set.namespace, Freshness::Current)
-        .await?;
+    let indexes =
+        scan.catalog.connection.indexes(&scan.table.set.namespace, Freshness::Current).await?;
     Ok(names::resolve(name, indexes.iter(), |index| &index.name)?
         .filter(|index| covers(index, scan))
         .cloned())
@@ -214,10 +200,7 @@ fn is_indexable(need: &Need) -> bool {
 }
 
 fn by_index(index: &IndexInfo, need: &Need) -> Access {
-    Access::Index {
-        index: index.clone(),
-        values: need.values.clone(),
-    }
+    Access::Index { index: index.clone(), values: need.values.clone() }
 }
 
 fn digests(scan: &SetTable, need: &Need) -> Arc<[Digest]> {
@@ -267,15 +250,9 @@ async fn matches(scan: &SetTable, index: &IndexInfo, need: &Need, size: SetSize)
         (all as f64 / partitions as f64) * (need.values.len() as f64 / values.len().max(1) as f64);
     let mut read = Read::new(scan.table.set.clone(), Vec::new());
     read.partitions = 0..partitions as u16;
-    read.access = Access::Index {
-        index: index.clone(),
-        values,
-    };
+    read.access = Access::Index { index: index.clone(), values };
     let batches = scan.catalog.connection.cluster.read(read);
-    match batches
-        .try_fold(0, async |rows, batch| Ok(rows + batch.num_rows()))
-        .await
-    {
+    match batches.try_fold(0, async |rows, batch| Ok(rows + batch.num_rows())).await {
         Ok(rows) => Ok((rows as f64).max(0.5) * scale),
         // The index has just been dropped, so it must lose to the scan.
         Err(cause) if cause.kind() == aerospike_arrow::ErrorKind::NotFound => Ok(f64::INFINITY),

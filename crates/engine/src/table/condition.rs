@@ -26,44 +26,23 @@ pub(super) struct Condition {
 impl Condition {
     /// `None` if neither a filter expression nor an access path can make use of `expr`.
     pub(super) fn of(expr: &Expr, table: &SetTable) -> Option<Self> {
-        let mut reader = Reader {
-            table,
-            element: None,
-            subscripts: Vec::new(),
-        };
+        let mut reader = Reader { table, element: None, subscripts: Vec::new() };
         let predicate = reader.predicate(expr);
         if predicate.is_some() && !reader.subscripts.is_empty() {
             // A subscript fails the query where its element is missing, so those records must come.
             let missing = reader.subscripts.into_iter().map(Predicate::IsNull);
-            let predicate = Some(Predicate::Or(
-                predicate.into_iter().chain(missing).collect(),
-            ));
-            return Some(Self {
-                predicate,
-                ..Self::opaque(expr)
-            });
+            let predicate = Some(Predicate::Or(predicate.into_iter().chain(missing).collect()));
+            return Some(Self { predicate, ..Self::opaque(expr) });
         }
         let needs = match &predicate {
             Some(predicate) => Need::all_of(predicate),
-            None => reader
-                .element_needs(expr)
-                .filter(|needs| !needs.is_empty())?,
+            None => reader.element_needs(expr).filter(|needs| !needs.is_empty())?,
         };
-        Some(Self {
-            expr: expr.clone(),
-            is_equivalent: predicate.is_some(),
-            predicate,
-            needs,
-        })
+        Some(Self { expr: expr.clone(), is_equivalent: predicate.is_some(), predicate, needs })
     }
 
     pub(super) fn opaque(expr: &Expr) -> Self {
-        Self {
-            expr: expr.clone(),
-            predicate: None,
-            is_equivalent: false,
-            needs: Vec::new(),
-        }
+        Self { expr: expr.clone(), predicate: None, is_equivalent: false, needs: Vec::new() }
     }
 }
 
@@ -83,12 +62,12 @@ impl<'a> Reader<'a> {
         Some(match expr {
             Expr::Alias(alias) => self.predicate(&alias.expr)?,
             Expr::Literal(ScalarValue::Boolean(value), _) => Predicate::Constant(*value),
-            Expr::BinaryExpr(BinaryExpr {
-                op: Operator::And, ..
-            }) => Predicate::And(self.each(split_conjunction(expr))?),
-            Expr::BinaryExpr(BinaryExpr {
-                op: Operator::Or, ..
-            }) => Predicate::Or(self.each(split_binary(expr, Operator::Or))?),
+            Expr::BinaryExpr(BinaryExpr { op: Operator::And, .. }) => {
+                Predicate::And(self.each(split_conjunction(expr))?)
+            }
+            Expr::BinaryExpr(BinaryExpr { op: Operator::Or, .. }) => {
+                Predicate::Or(self.each(split_binary(expr, Operator::Or))?)
+            }
             Expr::BinaryExpr(comparison) => self.comparison(comparison)?,
             Expr::Not(inner) => not(self.predicate(inner)?),
             Expr::IsNull(inner) | Expr::IsUnknown(inner) => Predicate::IsNull(self.operand(inner)?),
@@ -99,22 +78,13 @@ impl<'a> Reader<'a> {
             Expr::IsFalse(inner) => is(self.operand(inner)?, false),
             Expr::IsNotTrue(inner) => not(is(self.operand(inner)?, true)),
             Expr::IsNotFalse(inner) => not(is(self.operand(inner)?, false)),
-            Expr::Between(Between {
-                expr,
-                negated,
-                low,
-                high,
-            }) => {
+            Expr::Between(Between { expr, negated, low, high }) => {
                 let value = self.operand(expr)?;
                 let above = Predicate::Compare(value.clone(), CompareOp::Ge, self.operand(low)?);
                 let below = Predicate::Compare(value, CompareOp::Le, self.operand(high)?);
                 not_if(*negated, Predicate::And(vec![above, below]))
             }
-            Expr::InList(InList {
-                expr,
-                list,
-                negated,
-            }) => {
+            Expr::InList(InList { expr, list, negated }) => {
                 let members = list.iter().map(literal).collect::<Option<_>>()?;
                 not_if(*negated, Predicate::In(self.operand(expr)?, members))
             }
@@ -176,20 +146,13 @@ impl<'a> Reader<'a> {
             Expr::Alias(alias) => self.operand(&alias.expr),
             Expr::Literal(..) => literal(expr).map(Operand::Literal),
             Expr::Column(name) if self.element.is_none() => {
-                let column = self
-                    .table
-                    .columns
-                    .iter()
-                    .find(|column| column.name == name.name)?;
+                let column = self.table.columns.iter().find(|column| column.name == name.name)?;
                 let is_as_stored = match column.source {
                     Source::Key => self.table.known_keys.is_empty(),
                     Source::Record | Source::RawBin { .. } => false,
                     _ => true,
                 };
-                is_as_stored.then(|| Operand::Column {
-                    column: column.clone(),
-                    path: Vec::new(),
-                })
+                is_as_stored.then(|| Operand::Column { column: column.clone(), path: Vec::new() })
             }
             Expr::Column(_) => self.element.clone(),
             Expr::Cast(cast) => {
@@ -239,9 +202,7 @@ impl<'a> Reader<'a> {
         let ("json_extract_scalar", [json, path]) = (call.name(), &call.args[..]) else {
             return None;
         };
-        let json = self
-            .operand(json)
-            .filter(|json| type_of(json) == Some(&DataType::LargeUtf8))?;
+        let json = self.operand(json).filter(|json| type_of(json) == Some(&DataType::LargeUtf8))?;
         // A number may be a position or a key, which a filter expression tells apart.
         let steps = aeroflight_sql::json_path(&string(path)?)
             .filter(|steps| steps.iter().all(|step| step.parse::<i64>().is_err()))?;
@@ -253,11 +214,8 @@ impl<'a> Reader<'a> {
         let (array, body) = any_match_body(call)?;
         let array = self.operand(array).filter(|_| self.element.is_none())?;
         let element = descend(array.clone(), [Step::Index(0)])?;
-        let mut inner = Reader {
-            table: self.table,
-            element: Some(element),
-            subscripts: Vec::new(),
-        };
+        let mut inner =
+            Reader { table: self.table, element: Some(element), subscripts: Vec::new() };
         let body = inner.predicate(body)?;
         inner.subscripts.is_empty().then_some((array, body))
     }
@@ -343,14 +301,13 @@ pub(super) fn type_of(operand: &Operand) -> Option<&DataType> {
     let Operand::Column { column, path } = operand else {
         return None;
     };
-    path.iter()
-        .try_fold(&column.data_type, |parent, step| match (parent, step) {
-            (DataType::LargeUtf8, _) => Some(parent),
-            (DataType::Struct(fields), Step::Field(name)) => Some(fields.find(name)?.1.data_type()),
-            (DataType::List(item), Step::Index(_)) => Some(item.data_type()),
-            (DataType::Map(..), Step::MapKey(_)) => Some(map_types(parent)?.1),
-            _ => None,
-        })
+    path.iter().try_fold(&column.data_type, |parent, step| match (parent, step) {
+        (DataType::LargeUtf8, _) => Some(parent),
+        (DataType::Struct(fields), Step::Field(name)) => Some(fields.find(name)?.1.data_type()),
+        (DataType::List(item), Step::Index(_)) => Some(item.data_type()),
+        (DataType::Map(..), Step::MapKey(_)) => Some(map_types(parent)?.1),
+        _ => None,
+    })
 }
 
 fn is_widening(from: &DataType, to: &DataType) -> bool {

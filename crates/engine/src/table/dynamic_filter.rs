@@ -22,10 +22,7 @@ pub(super) struct DynamicFilter {
 
 impl DynamicFilter {
     pub(super) fn new(expr: &Arc<dyn PhysicalExpr>, outputs: &[Output]) -> Option<Self> {
-        let filter = Self {
-            expr: Arc::clone(expr),
-            outputs: outputs.to_vec(),
-        };
+        let filter = Self { expr: Arc::clone(expr), outputs: outputs.to_vec() };
         filter.shared().is_some().then_some(filter)
     }
 
@@ -54,20 +51,16 @@ impl DynamicFilter {
     fn logical(&self, expr: &dyn PhysicalExpr, scan: &SetTable) -> Option<Expr> {
         let child = |child: &Arc<dyn PhysicalExpr>| self.logical(&**child, scan);
         Some(if let Some(column) = expr.downcast_ref::<Column>() {
-            let output = self
-                .outputs
-                .get(column.index())
-                .filter(|output| output.fields.is_empty())?;
+            let output =
+                self.outputs.get(column.index()).filter(|output| output.fields.is_empty())?;
             ident(&scan.columns[output.column].name)
         } else if let Some(literal) = expr.downcast_ref::<Literal>() {
             lit(literal.value().clone())
         } else if let Some(binary) = expr.downcast_ref::<BinaryExpr>() {
             binary_expr(child(binary.left())?, *binary.op(), child(binary.right())?)
         } else if let Some(list) = expr.downcast_ref::<InListExpr>() {
-            child(list.expr())?.in_list(
-                list.list().iter().map(child).collect::<Option<_>>()?,
-                list.negated(),
-            )
+            child(list.expr())?
+                .in_list(list.list().iter().map(child).collect::<Option<_>>()?, list.negated())
         } else if let Some(test) = expr.downcast_ref::<IsNullExpr>() {
             child(test.arg())?.is_null()
         } else if let Some(test) = expr.downcast_ref::<IsNotNullExpr>() {

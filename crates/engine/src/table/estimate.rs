@@ -36,11 +36,7 @@ impl ColumnEstimate {
         let is_unique = !sample.complete && distinct > present * 0.9;
         Some(Self {
             null_share: (1.0 - present / sampled).max(0.0),
-            distinct: if is_unique {
-                distinct / sampled * records
-            } else {
-                distinct
-            },
+            distinct: if is_unique { distinct / sampled * records } else { distinct },
             value_bytes: observed.average_bytes() as f64,
             range: observed.integer_range(),
         })
@@ -78,31 +74,23 @@ pub(super) fn statistics(scan: &SetTable, plan: &ReadPlan, outputs: &[Output]) -
             .map(|_| DEFAULT_SELECTIVITY)
             .product::<f64>();
     }
-    let rows = rows
-        .min(plan.limit.map_or(f64::MAX, |limit| limit as f64))
-        .max(1.0);
+    let rows = rows.min(plan.limit.map_or(f64::MAX, |limit| limit as f64)).max(1.0);
 
     let inexact = |value: f64| Precision::Inexact(value.ceil() as usize);
     let mut row_bytes = 0.0;
     let column_statistics = outputs.iter().map(|output| {
         let column =
             estimate(&scan.columns[output.column].source).filter(|_| output.fields.is_empty());
-        let fixed_width = output
-            .field
-            .data_type()
-            .primitive_width()
-            .map(|width| width as f64);
+        let fixed_width = output.field.data_type().primitive_width().map(|width| width as f64);
         let bytes = fixed_width
             .or(column.map(|column| column.value_bytes + 4.0))
             .unwrap_or(DEFAULT_VALUE_BYTES);
         row_bytes += bytes;
         ColumnStatistics {
-            null_count: column.map_or(Precision::Absent, |column| {
-                inexact(column.null_share * rows)
-            }),
-            distinct_count: column.map_or(Precision::Absent, |column| {
-                inexact(column.distinct.min(rows))
-            }),
+            null_count: column
+                .map_or(Precision::Absent, |column| inexact(column.null_share * rows)),
+            distinct_count: column
+                .map_or(Precision::Absent, |column| inexact(column.distinct.min(rows))),
             byte_size: inexact(bytes * rows),
             ..ColumnStatistics::new_unknown()
         }

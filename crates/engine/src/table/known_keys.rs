@@ -40,10 +40,7 @@ impl KnownKeys {
             return Ok(Arc::clone(stored));
         }
         let known = self.0.read();
-        let keys = digests
-            .as_binary::<i32>()
-            .iter()
-            .map(|digest| known.get(digest?));
+        let keys = digests.as_binary::<i32>().iter().map(|digest| known.get(digest?));
         let shown: ArrayRef = match stored.data_type() {
             DataType::Utf8 => Arc::new(StringArray::from_iter(keys.map(|key| match key? {
                 Key::String(text) => Some(text),
@@ -53,9 +50,9 @@ impl KnownKeys {
                 Key::Blob(bytes) => Some(bytes),
                 _ => None,
             }))),
-            DataType::LargeUtf8 => Arc::new(LargeStringArray::from_iter(
-                keys.map(|key| key.map(as_json)),
-            )),
+            DataType::LargeUtf8 => {
+                Arc::new(LargeStringArray::from_iter(keys.map(|key| key.map(as_json))))
+            }
             integer => {
                 let keys = keys.map(|key| match key? {
                     Key::Integer(value) => Some(*value),

@@ -9,9 +9,7 @@ use crate::error::{Error, error};
 /// Explains a misfit and, in an inferred table, widens the column so that a second run works.
 pub(super) async fn report(scan: &SetTable, misfit: &Misfit) -> Error {
     let table = &scan.table;
-    let column = table
-        .position(&misfit.column)
-        .map(|position| table.column(position));
+    let column = table.position(&misfit.column).map(|position| table.column(position));
     let is_key = column.is_some_and(|column| column.source == Source::Key);
     if table.is_inferred()
         && let Err(cause) = scan.catalog.connection.sample(&table.set).await
@@ -22,32 +20,16 @@ pub(super) async fn report(scan: &SetTable, misfit: &Misfit) -> Error {
     let mut found = Observed::default();
     found.observe_kind(misfit.found);
     let widened =
-        scan.catalog
-            .connection
-            .widen(&table.set, (!is_key).then_some(&misfit.bin), &found);
+        scan.catalog.connection.widen(&table.set, (!is_key).then_some(&misfit.bin), &found);
     let is_widened =
         table.is_inferred() && widened.as_ref() != column.map(|column| &column.data_type);
-    error!(
-        FailedPrecondition,
-        "table {}, {}",
-        table.name,
-        describe(table, misfit, is_widened)
-    )
+    error!(FailedPrecondition, "table {}, {}", table.name, describe(table, misfit, is_widened))
 }
 
 pub(crate) fn describe(table: &Table, misfit: &Misfit, is_widened: bool) -> String {
-    let Misfit {
-        column,
-        bin,
-        found,
-        detail,
-        ..
-    } = misfit;
+    let Misfit { column, bin, found, detail, .. } = misfit;
     let digest = hex::encode(misfit.digest);
-    let Some(column) = table
-        .position(column)
-        .map(|position| table.column(position))
-    else {
+    let Some(column) = table.position(column).map(|position| table.column(position)) else {
         return format!(
             "bin {bin}: the record with digest {digest} has this bin ({found}), which the sample missed and this copy would \
              lose. It is a column now: run the statement again"

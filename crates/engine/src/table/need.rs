@@ -37,9 +37,7 @@ impl Need {
             Predicate::And(terms) => return Self::together(terms.iter().flat_map(Self::all_of)),
             Predicate::Or(terms) => return Self::common(terms),
             Predicate::Contains(array, value) => {
-                return Self::member(array, Collection::List, value)
-                    .into_iter()
-                    .collect();
+                return Self::member(array, Collection::List, value).into_iter().collect();
             }
             Predicate::Not(inner) => match &**inner {
                 Predicate::IsNull(operand) => (operand, None),
@@ -57,10 +55,7 @@ impl Need {
             Predicate::JsonScalarEquals(operand, text) => {
                 let is_only_a_string =
                     text.parse::<f64>().is_err() && text.parse::<bool>().is_err();
-                (
-                    operand,
-                    is_only_a_string.then(|| vec![IndexValue::String(text.clone())]),
-                )
+                (operand, is_only_a_string.then(|| vec![IndexValue::String(text.clone())]))
             }
             _ => return Vec::new(),
         };
@@ -74,15 +69,10 @@ impl Need {
         };
         let mut needs = Vec::new();
         if let Some((Step::MapKey(key), parent)) = path.split_last() {
-            let map = Operand::Column {
-                column: column.clone(),
-                path: parent.to_vec(),
-            };
+            let map = Operand::Column { column: column.clone(), path: parent.to_vec() };
             needs.extend(Self::member(&map, Collection::MapKeys, key));
             needs.extend(
-                values
-                    .clone()
-                    .and_then(|values| Self::new(&map, Collection::MapValues, values)),
+                values.clone().and_then(|values| Self::new(&map, Collection::MapValues, values)),
             );
         }
         needs.extend(values.and_then(|values| Self::new(operand, Collection::None, values)));
@@ -101,11 +91,7 @@ impl Need {
             (Collection::MapValues, map) => map_types(map)?.1,
             _ => return None,
         };
-        Self::new(
-            container,
-            collection,
-            stored_values(container, member, CompareOp::Eq, value)?,
-        )
+        Self::new(container, collection, stored_values(container, member, CompareOp::Eq, value)?)
     }
 
     /// Turns a need on an array's first element into the same need on any element.
@@ -121,22 +107,14 @@ impl Need {
         let Operand::Column { column, path } = operand else {
             return None;
         };
-        let place = Place {
-            source: column.source.clone(),
-            path: as_stored(path),
-            collection,
-        };
-        Some(Self {
-            place,
-            values: normalized(values),
-        })
+        let place = Place { source: column.source.clone(), path: as_stored(path), collection };
+        Some(Self { place, values: normalized(values) })
     }
 
     /// Whether the values are digests or keys, so that no search is needed.
     pub(super) fn names_records(&self, table: &Table) -> bool {
-        let is_primary_key = table
-            .primary_key
-            .is_some_and(|key| table.column(key).source == self.place.source);
+        let is_primary_key =
+            table.primary_key.is_some_and(|key| table.column(key).source == self.place.source);
         let is_listable = self.count() <= MAX_RANGE_KEYS.max(self.values.len() as u64);
         self.place.source == Source::Digest
             || (is_primary_key && is_listable && self.place.source != Source::Key)
@@ -157,9 +135,7 @@ impl Need {
         for need in needs {
             if need.place.collection == Collection::None
                 && let [IndexValue::Range(low, high)] = need.values[..]
-                && let Some(earlier) = joined
-                    .iter_mut()
-                    .find(|earlier| earlier.place == need.place)
+                && let Some(earlier) = joined.iter_mut().find(|earlier| earlier.place == need.place)
             {
                 earlier.values.retain_mut(|value| match value {
                     IndexValue::Range(from, to) => {
@@ -182,18 +158,10 @@ impl Need {
         for needs in terms {
             common.retain_mut(|need| {
                 let same_place = needs.iter().find(|other| other.place == need.place);
-                same_place
-                    .inspect(|other| need.values.extend_from_slice(&other.values))
-                    .is_some()
+                same_place.inspect(|other| need.values.extend_from_slice(&other.values)).is_some()
             });
         }
-        common
-            .into_iter()
-            .map(|need| Self {
-                values: normalized(need.values),
-                ..need
-            })
-            .collect()
+        common.into_iter().map(|need| Self { values: normalized(need.values), ..need }).collect()
     }
 }
 
@@ -232,10 +200,7 @@ fn stored_values(
         }
         (_, Literal::Integer(value)) if leaf.is_signed_integer() => {
             let strictness = i128::from(op == CompareOp::Gt) - i128::from(op == CompareOp::Lt);
-            (
-                i128::from(*value) + strictness,
-                i128::from(*value) + strictness,
-            )
+            (i128::from(*value) + strictness, i128::from(*value) + strictness)
         }
         (DataType::Date32, Literal::Date(days)) => stored_instants(
             operand,
@@ -271,10 +236,7 @@ fn stored_instants(operand: &Operand, instant: i128, precision: i128) -> Option<
         return None;
     };
     let unit = i128::from(format.tick()?);
-    Some((
-        (instant - precision).div_euclid(unit),
-        (instant + precision).div_euclid(unit),
-    ))
+    Some(((instant - precision).div_euclid(unit), (instant + precision).div_euclid(unit)))
 }
 
 /// Sorts, drops repeats, and joins ranges that touch: each value costs an index query.

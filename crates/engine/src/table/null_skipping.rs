@@ -12,9 +12,8 @@ use datafusion::logical_expr::{Expr, LogicalPlan, Operator};
 
 use super::SetTable;
 
-const IGNORE_NULLS: &[&str] = &[
-    "sum", "avg", "min", "max", "count", "bool_and", "bool_or", "stddev", "variance",
-];
+const IGNORE_NULLS: &[&str] =
+    &["sum", "avg", "min", "max", "count", "bool_and", "bool_or", "stddev", "variance"];
 
 /// Marks such scans in an optimised plan.
 pub(crate) fn mark_scans(plan: LogicalPlan) -> Result<LogicalPlan> {
@@ -26,10 +25,7 @@ pub(crate) fn mark_scans(plan: LogicalPlan) -> Result<LogicalPlan> {
             let input = marked(&aggregate.input);
             let is_marked = input.is_some();
             aggregate.input = input.map_or(aggregate.input, Arc::new);
-            Ok(Transformed::new_transformed(
-                LogicalPlan::Aggregate(aggregate),
-                is_marked,
-            ))
+            Ok(Transformed::new_transformed(LogicalPlan::Aggregate(aggregate), is_marked))
         }
         other => Ok(Transformed::no(other)),
     })
@@ -43,15 +39,10 @@ fn marked(plan: &LogicalPlan) -> Option<LogicalPlan> {
                 .filter(|table| table.options.pushdown && scan.fetch.is_none())?;
             let is_bin =
                 |&position: &usize| matches!(table.columns[position].source, Source::Bin { .. });
-            scan.projection
-                .as_ref()
-                .filter(|projection| projection.iter().all(is_bin))?;
+            scan.projection.as_ref().filter(|projection| projection.iter().all(is_bin))?;
             let mut scan = scan.clone();
-            scan.source = SetTable {
-                skips_null_rows: true,
-                ..SetTable::clone(&table)
-            }
-            .into_source();
+            scan.source =
+                SetTable { skips_null_rows: true, ..SetTable::clone(&table) }.into_source();
             Some(LogicalPlan::TableScan(scan))
         }
         LogicalPlan::Projection(projection)
@@ -61,10 +52,7 @@ fn marked(plan: &LogicalPlan) -> Option<LogicalPlan> {
         }
         LogicalPlan::Projection(_) | LogicalPlan::SubqueryAlias(_) => {
             let input = marked(plan.inputs().first()?)?;
-            plan.clone()
-                .map_children(|_| Ok(Transformed::yes(input.clone())))
-                .data()
-                .ok()
+            plan.clone().map_children(|_| Ok(Transformed::yes(input.clone()))).data().ok()
         }
         _ => None,
     }

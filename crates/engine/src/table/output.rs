@@ -33,9 +33,8 @@ impl Output {
         if let Some(column) = expr.downcast_ref::<ColumnExpr>() {
             return outputs.get(column.index()).cloned();
         }
-        let call = expr
-            .downcast_ref::<ScalarFunctionExpr>()
-            .filter(|call| call.name() == "get_field")?;
+        let call =
+            expr.downcast_ref::<ScalarFunctionExpr>().filter(|call| call.name() == "get_field")?;
         let (parent, names) = call.args().split_first()?;
         let mut output = Self::selected_by(&**parent, outputs)?;
         for name in names {
@@ -52,30 +51,21 @@ impl Output {
     }
 
     pub(super) fn named(self, name: &str) -> Self {
-        Self {
-            field: Arc::new(Field::clone(&self.field).with_name(name)),
-            ..self
-        }
+        Self { field: Arc::new(Field::clone(&self.field).with_name(name)), ..self }
     }
 
     /// Takes this output from its decoded column. A field of a NULL row is NULL.
     pub(super) fn extract(&self, column: &ArrayRef) -> Result<ArrayRef> {
-        self.fields
-            .iter()
-            .try_fold(Arc::clone(column), |parent, name| {
-                let child = parent
-                    .as_struct_opt()
-                    .and_then(|row| row.column_by_name(name));
-                let child = child
-                    .ok_or_else(|| internal_datafusion_err!("field {name} was not decoded"))?;
-                let nulls = NullBuffer::union(parent.nulls(), child.nulls());
-                if nulls.as_ref().map_or(0, NullBuffer::null_count) == child.null_count() {
-                    return Ok(Arc::clone(child));
-                }
-                Ok(make_array(
-                    child.to_data().into_builder().nulls(nulls).build()?,
-                ))
-            })
+        self.fields.iter().try_fold(Arc::clone(column), |parent, name| {
+            let child = parent.as_struct_opt().and_then(|row| row.column_by_name(name));
+            let child =
+                child.ok_or_else(|| internal_datafusion_err!("field {name} was not decoded"))?;
+            let nulls = NullBuffer::union(parent.nulls(), child.nulls());
+            if nulls.as_ref().map_or(0, NullBuffer::null_count) == child.null_count() {
+                return Ok(Arc::clone(child));
+            }
+            Ok(make_array(child.to_data().into_builder().nulls(nulls).build()?))
+        })
     }
 }
 
@@ -98,10 +88,7 @@ impl Wanted {
         let narrowed = |(&position, paths): (&usize, &Vec<Vec<String>>)| {
             let column = &columns[position];
             let paths: Vec<_> = paths.iter().map(Vec::as_slice).collect();
-            Column {
-                data_type: pruned(&column.data_type, &paths),
-                ..column.clone()
-            }
+            Column { data_type: pruned(&column.data_type, &paths), ..column.clone() }
         };
         self.0.iter().map(narrowed).collect()
     }
@@ -115,11 +102,8 @@ fn pruned(data_type: &DataType, paths: &[&[String]]) -> DataType {
         return data_type.clone();
     }
     let kept = fields.iter().filter_map(|field| {
-        let within: Vec<_> = paths
-            .iter()
-            .filter(|path| path[0] == *field.name())
-            .map(|path| &path[1..])
-            .collect();
+        let within: Vec<_> =
+            paths.iter().filter(|path| path[0] == *field.name()).map(|path| &path[1..]).collect();
         (!within.is_empty())
             .then(|| Field::clone(field).with_data_type(pruned(field.data_type(), &within)))
     });

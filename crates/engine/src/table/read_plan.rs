@@ -41,24 +41,13 @@ impl ReadPlan {
         limit: Option<usize>,
     ) -> Result<Self> {
         let freshness = scan.options.freshness;
-        let size = scan
-            .catalog
-            .connection
-            .size(&scan.table.set, freshness)
-            .await?;
-        let needs = Need::together(
-            conditions
-                .iter()
-                .flat_map(|condition| condition.needs.clone()),
-        );
+        let size = scan.catalog.connection.size(&scan.table.set, freshness).await?;
+        let needs = Need::together(conditions.iter().flat_map(|condition| condition.needs.clone()));
         let path = AccessPath::choose(scan, &needs, size, freshness).await?;
 
         let mut filter = None;
         let mut judged = Vec::new();
-        let digest_needs = needs
-            .iter()
-            .filter(|need| need.place.source == Source::Digest)
-            .count();
+        let digest_needs = needs.iter().filter(|need| need.place.source == Source::Digest).count();
         let is_look_up_of_digests =
             digest_needs == 1 && scan.only.is_none() && matches!(path.access, Access::Digests(_));
         for condition in conditions {
@@ -75,13 +64,7 @@ impl ReadPlan {
             };
             judged.push((condition, judge));
         }
-        let mut plan = Self {
-            path,
-            size,
-            filter,
-            limit: None,
-            conditions: judged.into(),
-        };
+        let mut plan = Self { path, size, filter, limit: None, conditions: judged.into() };
         if scan.options.pushdown && plan.residual().next().is_none() {
             plan.limit = limit.map(|limit| limit as u64);
         }
@@ -97,19 +80,12 @@ impl ReadPlan {
     ) -> Result<Self> {
         let mut plan = self.clone();
         if !matches!(self.path.access, Access::Digests(_)) {
-            let conditions = self
-                .conditions
-                .iter()
-                .map(|(condition, _)| condition)
-                .chain(more);
+            let conditions = self.conditions.iter().map(|(condition, _)| condition).chain(more);
             let needs = Need::together(conditions.flat_map(|condition| condition.needs.clone()));
             plan.path = AccessPath::choose(scan, &needs, self.size, freshness).await?;
         }
         if !matches!(plan.path.access, Access::Digests(_)) {
-            for predicate in more
-                .iter()
-                .filter_map(|condition| condition.predicate.as_ref())
-            {
+            for predicate in more.iter().filter_map(|condition| condition.predicate.as_ref()) {
                 add_to(&mut plan.filter, predicate, scan);
             }
         }
@@ -118,8 +94,7 @@ impl ReadPlan {
 
     /// The filters that the gateway must still apply.
     pub(super) fn residual(&self) -> impl Iterator<Item = &Expr> {
-        self.judged_by([Judge::Both, Judge::Gateway])
-            .map(|condition| &condition.expr)
+        self.judged_by([Judge::Both, Judge::Gateway]).map(|condition| &condition.expr)
     }
 
     /// The conditions in the filter expression.
@@ -140,10 +115,9 @@ impl ReadPlan {
             return Ok(());
         }
         let limit = self.limit.filter(|_| self.filter.is_none());
-        scan.catalog.settings.check_scan_size(
-            &scan.table.name,
-            self.size.records.min(limit.unwrap_or(u64::MAX)),
-        )
+        scan.catalog
+            .settings
+            .check_scan_size(&scan.table.name, self.size.records.min(limit.unwrap_or(u64::MAX)))
     }
 }
 
@@ -151,24 +125,15 @@ impl ReadPlan {
 fn add_to(filter: &mut Option<Filter>, predicate: &Predicate, scan: &SetTable) -> Option<bool> {
     let mut members = 0;
     visit_tests(predicate, &mut |test| {
-        members += if let Predicate::In(_, list) = test {
-            list.len()
-        } else {
-            0
-        };
+        members += if let Predicate::In(_, list) = test { list.len() } else { 0 };
     });
     if members > MAX_PUSHED_MEMBERS {
         return None;
     }
-    let translated = Filter::translate_at(
-        predicate,
-        scan.catalog.settings.misfits,
-        scan.options.started,
-    )?;
+    let translated =
+        Filter::translate_at(predicate, scan.catalog.settings.misfits, scan.options.started)?;
     let is_exact = translated.is_exact();
-    *filter = Some(Filter::all(
-        filter.iter().cloned().chain([translated]).collect(),
-    )?);
+    *filter = Some(Filter::all(filter.iter().cloned().chain([translated]).collect())?);
     Some(is_exact)
 }
 

@@ -54,9 +54,8 @@ impl SetSource {
         plan: ReadPlan,
         outputs: Vec<Output>,
     ) -> Result<Self, Error> {
-        if let Some(output) = outputs
-            .iter()
-            .find(|output| scan.columns[output.column].source == Source::LastUpdate)
+        if let Some(output) =
+            outputs.iter().find(|output| scan.columns[output.column].source == Source::LastUpdate)
         {
             bail!(
                 InvalidArgument,
@@ -98,12 +97,7 @@ impl SetSource {
                 .flat_map(operands)
             {
                 if let Operand::Column {
-                    column:
-                        Column {
-                            name,
-                            source: Source::Bin { .. } | Source::Key,
-                            ..
-                        },
+                    column: Column { name, source: Source::Bin { .. } | Source::Key, .. },
                     path,
                 } = operand
                     && let Some(position) = table.position(name)
@@ -121,10 +115,7 @@ impl SetSource {
 
     fn fills_keys(&self) -> bool {
         !self.scan.known_keys.is_empty()
-            && self
-                .outputs
-                .iter()
-                .any(|output| output.column == self.scan.table.key)
+            && self.outputs.iter().any(|output| output.column == self.scan.table.key)
     }
 
     /// Whether this is a `*` over an inferred table, which must notice bins that it has no column for.
@@ -135,12 +126,7 @@ impl SetSource {
     }
 
     fn read(&self, plan: &ReadPlan, columns: Vec<Column>, partitions: Range<u16>) -> Read {
-        let SetTable {
-            table,
-            options,
-            catalog,
-            ..
-        } = &*self.scan;
+        let SetTable { table, options, catalog, .. } = &*self.scan;
         let mut read = Read::new(table.set.clone(), columns);
         read.access = plan.path.access.clone();
         read.filter = plan.filter.clone();
@@ -153,11 +139,8 @@ impl SetSource {
         read.may_drop_empty_records = self.scan.skips_null_rows;
         if self.watches_for_bins() {
             read.known_bins = Some(table.bins().map(str::to_owned).collect());
-            read.unknown_bins = if options.copies_all_bins {
-                UnknownBins::Fail
-            } else {
-                UnknownBins::Report
-            };
+            read.unknown_bins =
+                if options.copies_all_bins { UnknownBins::Fail } else { UnknownBins::Report };
         }
         read
     }
@@ -172,19 +155,15 @@ impl SetSource {
         if learnt.is_empty() && freshness.is_none() {
             return Ok(self.plan.clone());
         }
-        let plan = self
-            .plan
-            .narrowed(&self.scan, &learnt, freshness.unwrap_or(Freshness::Recent))
-            .await?;
+        let plan =
+            self.plan.narrowed(&self.scan, &learnt, freshness.unwrap_or(Freshness::Recent)).await?;
         let filters = learnt
             .iter()
             .filter_map(|condition| condition.predicate.as_ref())
             .map(wording::predicate)
             .join(" AND ");
-        *self.narrowed.lock() = Some(format!(
-            "{}, with {filters}",
-            wording::access_path(&plan.path)
-        ));
+        *self.narrowed.lock() =
+            Some(format!("{}, with {filters}", wording::access_path(&plan.path)));
         Ok(plan)
     }
 
@@ -225,10 +204,7 @@ impl SetSource {
         let is_staged = matches!(plan.path.access, Access::Scan)
             && plan.size.records >= MIN_STAGED_RECORDS
             && self.dynamic_filters.iter().any(DynamicFilter::is_growing);
-        STAGE_ENDS
-            .into_iter()
-            .find(|&end| is_staged && end > start)
-            .unwrap_or(PARTITIONS)
+        STAGE_ENDS.into_iter().find(|&end| is_staged && end > start).unwrap_or(PARTITIONS)
     }
 
     fn select(
@@ -264,10 +240,7 @@ impl SetSource {
 
     /// The lines under this node in EXPLAIN.
     pub(crate) fn details(&self, has_run: bool) -> Vec<String> {
-        let mut lines = vec![format!(
-            "access path: {}",
-            wording::access_path(&self.plan.path)
-        )];
+        let mut lines = vec![format!("access path: {}", wording::access_path(&self.plan.path))];
         let pushed = self
             .plan
             .pushed()
@@ -275,11 +248,7 @@ impl SetSource {
             .map(wording::predicate)
             .join(" AND ");
         lines.extend((!pushed.is_empty()).then(|| format!("pushed filter: {pushed}")));
-        lines.extend(
-            self.plan
-                .limit
-                .map(|limit| format!("pushed limit: {limit}")),
-        );
+        lines.extend(self.plan.limit.map(|limit| format!("pushed limit: {limit}")));
         let columns = self.wanted().columns(&self.scan.columns);
         let decoded = |column: &Column| {
             let bin = identifier(bin_of(column)?);
@@ -287,27 +256,20 @@ impl SetSource {
             Some(if is_whole {
                 bin
             } else {
-                format!(
-                    "{bin} as {}",
-                    aeroflight_sql::types::name(&column.data_type)
-                )
+                format!("{bin} as {}", aeroflight_sql::types::name(&column.data_type))
             })
         };
         let bins = columns.iter().filter_map(decoded).join(", ");
-        lines.push(
-            match columns.iter().any(|column| column.source == Source::Record) {
-                true => "bins: all".to_owned(),
-                false if bins.is_empty() => "bins: none".to_owned(),
-                false => format!("bins: {bins}"),
-            },
-        );
+        lines.push(match columns.iter().any(|column| column.source == Source::Record) {
+            true => "bins: all".to_owned(),
+            false if bins.is_empty() => "bins: none".to_owned(),
+            false => format!("bins: {bins}"),
+        });
         if !self.dynamic_filters.is_empty() {
             let narrowed = self.narrowed.lock().clone();
             lines.push(format!(
                 "narrowed at run time: {}",
-                narrowed
-                    .as_deref()
-                    .unwrap_or("by a join or top-N filter, if it can be")
+                narrowed.as_deref().unwrap_or("by a join or top-N filter, if it can be")
             ));
         }
         if has_run {
@@ -317,13 +279,7 @@ impl SetSource {
                 self.received.bytes()
             ));
         }
-        lines.extend(
-            self.plan
-                .path
-                .advice
-                .iter()
-                .map(|advice| format!("advice: {advice}")),
-        );
+        lines.extend(self.plan.path.advice.iter().map(|advice| format!("advice: {advice}")));
         lines
     }
 }
@@ -335,20 +291,13 @@ impl Drop for ReportUnknownBins<'_> {
     fn drop(&mut self) {
         let SetSource { scan, received, .. } = self.0;
         for (bin, met) in received.unknown_bins() {
-            scan.catalog
-                .connection
-                .widen(&scan.table.set, Some(&bin), &met);
+            scan.catalog.connection.widen(&scan.table.set, Some(&bin), &met);
         }
     }
 }
 
 fn schema_of(outputs: &[Output]) -> SchemaRef {
-    Arc::new(Schema::new(
-        outputs
-            .iter()
-            .map(|output| Arc::clone(&output.field))
-            .collect_vec(),
-    ))
+    Arc::new(Schema::new(outputs.iter().map(|output| Arc::clone(&output.field)).collect_vec()))
 }
 
 impl DataSource for SetSource {
@@ -377,11 +326,7 @@ impl DataSource for SetSource {
     }
 
     fn partition_statistics(&self, _partition: Option<usize>) -> Result<Arc<Statistics>> {
-        Ok(Arc::new(estimate::statistics(
-            &self.scan,
-            &self.plan,
-            &self.outputs,
-        )))
+        Ok(Arc::new(estimate::statistics(&self.scan, &self.plan, &self.outputs)))
     }
 
     /// The limit came with the logical scan, which knew whether a filter remains.
@@ -405,11 +350,7 @@ impl DataSource for SetSource {
             self.scan.options.pushdown || outputs.iter().all(|output| output.fields.is_empty())
         });
         Ok(outputs.map(|outputs| {
-            Arc::new(Self {
-                schema: schema_of(&outputs),
-                outputs,
-                ..self.clone()
-            }) as _
+            Arc::new(Self { schema: schema_of(&outputs), outputs, ..self.clone() }) as _
         }))
     }
 
@@ -439,8 +380,6 @@ impl DataSource for SetSource {
         &self,
         f: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> Result<TreeNodeRecursion>,
     ) -> Result<TreeNodeRecursion> {
-        self.dynamic_filters
-            .iter()
-            .apply_until_stop(|filter| f(&filter.expr))
+        self.dynamic_filters.iter().apply_until_stop(|filter| f(&filter.expr))
     }
 }

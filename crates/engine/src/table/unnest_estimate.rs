@@ -32,8 +32,6 @@ impl StatisticsProvider for UnnestEstimate {
         let statistics = Statistics::new_unknown(&schema)
             .with_num_rows(Precision::Inexact(rows))
             .with_total_byte_size(Precision::Inexact(bytes));
-        Ok(StatisticsResult::Computed(ExtendedStatistics::new(
-            statistics,
-        )))
+        Ok(StatisticsResult::Computed(ExtendedStatistics::new(statistics)))
     }
 }

@@ -37,10 +37,7 @@ fn index_value(value: &IndexValue) -> String {
 
 fn list(items: impl ExactSizeIterator<Item = String>) -> String {
     let more = items.len().saturating_sub(MAX_LISTED);
-    items
-        .take(MAX_LISTED)
-        .chain((more > 0).then(|| format!("and {more} more")))
-        .join(", ")
+    items.take(MAX_LISTED).chain((more > 0).then(|| format!("and {more} more"))).join(", ")
 }
 
 #[recursive::recursive]
@@ -65,11 +62,9 @@ pub(super) fn predicate(test: &Predicate) -> String {
             };
             format!("{} {op} {}", operand(left), operand(right))
         }
-        Predicate::In(value, members) => format!(
-            "{} IN ({})",
-            operand(value),
-            list(members.iter().map(literal))
-        ),
+        Predicate::In(value, members) => {
+            format!("{} IN ({})", operand(value), list(members.iter().map(literal)))
+        }
         Predicate::IsNull(value) => format!("{} IS NULL", operand(value)),
         Predicate::NotDistinct(left, right) => {
             format!("{} IS NOT DISTINCT FROM {}", operand(left), operand(right))
@@ -96,10 +91,7 @@ pub(super) fn predicate(test: &Predicate) -> String {
 
 fn operand(operand: &Operand) -> String {
     match operand {
-        Operand::Column {
-            column,
-            path: steps,
-        } => identifier(&column.name) + &path(steps),
+        Operand::Column { column, path: steps } => identifier(&column.name) + &path(steps),
         Operand::Literal(value) => literal(value),
     }
 }
@@ -132,8 +124,6 @@ fn literal(value: &Literal) -> String {
 }
 
 fn instant(keyword: &str, count: ScalarValue, data_type: &DataType) -> String {
-    let text = count
-        .cast_to(data_type)
-        .and_then(|instant| instant.cast_to(&DataType::Utf8));
+    let text = count.cast_to(data_type).and_then(|instant| instant.cast_to(&DataType::Utf8));
     format!("{keyword} '{}'", text.unwrap_or(count))
 }

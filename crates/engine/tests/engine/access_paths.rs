@@ -26,14 +26,7 @@ fn load(bed: &Testbed, set: &str) {
             .bin("n", n)
             .bin("half", n % 2)
             .bin("name", format!("name{n}"))
-            .bin(
-                "score",
-                if n % 2 == 0 {
-                    Value::from(n)
-                } else {
-                    Value::from(n as f64 + 0.5)
-                },
-            )
+            .bin("score", if n % 2 == 0 { Value::from(n) } else { Value::from(n as f64 + 0.5) })
             .bin("at", n * 1_000)
             .bin("tags", Value::list([n, n + 1, n]))
             .bin("attrs", Value::map([(format!("key{n}"), n)]))
@@ -54,10 +47,7 @@ async fn filters_go_to_the_server_and_the_rest_stays() {
         let gateway = gateway(bed, "filtered").await;
         for (filter, rows) in [
             ("n = 5", &["5"][..]),
-            (
-                "n BETWEEN 3 AND 5 AND NOT (n IN (4, 7) OR name IS NULL)",
-                &["3", "5"],
-            ),
+            ("n BETWEEN 3 AND 5 AND NOT (n IN (4, 7) OR name IS NULL)", &["3", "5"]),
             ("n IS NOT DISTINCT FROM 5", &["5"]),
             ("name LIKE 'name2999%'", &["2999"]),
             ("n = half", &["0", "1"]),
@@ -76,10 +66,7 @@ async fn filters_go_to_the_server_and_the_rest_stays() {
             gateway
                 .plans(
                     &format!("ANALYZE {sql}"),
-                    &[
-                        "pushed filter: ",
-                        &format!("received: {} records", rows.len()),
-                    ],
+                    &["pushed filter: ", &format!("received: {} records", rows.len())],
                 )
                 .await;
         }
@@ -96,28 +83,12 @@ async fn filters_go_to_the_server_and_the_rest_stays() {
             .await;
         let divided = "SELECT n FROM filtered WHERE n / 2 = 2";
         gateway.expect(divided, &["4", "5"]).await;
-        gateway
-            .plans(divided, &["!pushed filter", "FilterExec"])
-            .await;
-        gateway
-            .plans("SELECT count(*) FROM filtered", &["bins: none"])
-            .await;
-        gateway
-            .plans(
-                "SELECT home.zip FROM filtered",
-                &["bins: home as row(zip bigint)"],
-            )
-            .await;
+        gateway.plans(divided, &["!pushed filter", "FilterExec"]).await;
+        gateway.plans("SELECT count(*) FROM filtered", &["bins: none"]).await;
+        gateway.plans("SELECT home.zip FROM filtered", &["bins: home as row(zip bigint)"]).await;
 
-        gateway
-            .run(&["CREATE FUNCTION is_seven(x bigint) RETURNS boolean RETURN x = 7"])
-            .await;
-        gateway
-            .plans(
-                "SELECT n FROM filtered WHERE is_seven(n)",
-                &["pushed filter: n = 7"],
-            )
-            .await;
+        gateway.run(&["CREATE FUNCTION is_seven(x bigint) RETURNS boolean RETURN x = 7"]).await;
+        gateway.plans("SELECT n FROM filtered WHERE is_seven(n)", &["pushed filter: n = 7"]).await;
         gateway.run(&["SET SESSION pushdown = false"]).await;
         gateway
             .plans(
@@ -134,25 +105,13 @@ async fn limits_and_top_n_filters_reach_the_scan() {
         let gateway = gateway(bed, "limited").await;
         let received = async |sql: &str| -> i64 {
             let plan = gateway.plans(&format!("ANALYZE {sql}"), &[]).await;
-            plan.split("received: ")
-                .nth(1)
-                .unwrap()
-                .split(' ')
-                .next()
-                .unwrap()
-                .parse()
-                .unwrap()
+            plan.split("received: ").nth(1).unwrap().split(' ').next().unwrap().parse().unwrap()
         };
         let limited = "SELECT n FROM limited WHERE half = 1 OFFSET 2 LIMIT 5";
         assert_eq!(gateway.rows(limited).await.len(), 5);
         gateway.plans(limited, &["pushed limit: 7"]).await;
         assert!(received(limited).await < 100);
-        gateway
-            .plans(
-                "SELECT n FROM limited WHERE n / 2 = 2 LIMIT 1",
-                &["!pushed limit"],
-            )
-            .await;
+        gateway.plans("SELECT n FROM limited WHERE n / 2 = 2 LIMIT 1", &["!pushed limit"]).await;
 
         let top = "SELECT n FROM limited ORDER BY n DESC LIMIT 2";
         gateway.expect(top, &["2999", "2998"]).await;
@@ -175,9 +134,7 @@ async fn an_index_is_used_where_it_fits_and_is_faster() {
             ("zip", "(home.zip)"),
             ("owner", "(doc.owner.name) WITH (type = 'string')"),
         ] {
-            gateway
-                .run(&[&format!("CREATE INDEX by_{name} ON indexed {target}")])
-                .await;
+            gateway.run(&[&format!("CREATE INDEX by_{name} ON indexed {target}")]).await;
         }
         bed.create_index("indexed", "by_score", "bin=score;type=numeric");
 
@@ -193,34 +150,19 @@ async fn an_index_is_used_where_it_fits_and_is_faster() {
                 &["5", "6"],
             ),
             ("contains(tags, 5)", "by_tags", &["4", "5"]),
-            (
-                "any_match(tags, t -> t BETWEEN 5 AND 6)",
-                "by_tags",
-                &["4", "5", "6"],
-            ),
+            ("any_match(tags, t -> t BETWEEN 5 AND 6)", "by_tags", &["4", "5", "6"]),
             ("contains(map_keys(attrs), 'key5')", "by_keys", &["5"]),
             ("element_at(attrs, 'key5') IS NOT NULL", "by_keys", &["5"]),
             ("contains(map_values(attrs), 5)", "by_values", &["5"]),
             ("home.zip = 5", "by_zip", &["5"]),
-            (
-                "json_extract_scalar(doc, '$.owner.name') = 'name5'",
-                "by_owner",
-                &["5"],
-            ),
+            ("json_extract_scalar(doc, '$.owner.name') = 'name5'", "by_owner", &["5"]),
         ] {
             let sql = format!("SELECT n FROM indexed WHERE {filter}");
             gateway.expect(&sql, rows).await;
-            gateway
-                .plans(&sql, &[&format!("secondary index {index} ")])
-                .await;
+            gateway.plans(&sql, &[&format!("secondary index {index} ")]).await;
         }
         // The index on score has only its integers.
-        gateway
-            .expect(
-                "SELECT n FROM indexed WHERE score BETWEEN 4 AND 6",
-                &["4", "5", "6"],
-            )
-            .await;
+        gateway.expect("SELECT n FROM indexed WHERE score BETWEEN 4 AND 6", &["4", "5", "6"]).await;
         gateway
             .plans(
                 "SELECT n FROM indexed WHERE half = 1",
@@ -228,10 +170,7 @@ async fn an_index_is_used_where_it_fits_and_is_faster() {
             )
             .await;
         gateway
-            .plans(
-                "SELECT n FROM indexed WHERE n > 5",
-                &["scan of", "index by_n would be slower"],
-            )
+            .plans("SELECT n FROM indexed WHERE n > 5", &["scan of", "index by_n would be slower"])
             .await;
 
         let joined = "SELECT t.n FROM (VALUES 'name5', 'name9') AS v (name) JOIN indexed t ON t.name = v.name";
@@ -245,40 +184,21 @@ async fn an_index_is_used_where_it_fits_and_is_faster() {
         gateway.expect("SELECT bin_name, index_type, collection_type, state FROM __sindex WHERE sindex_name = 'by_keys'", &["attrs|string|map_keys|ready"]).await;
 
         gateway.run(&["SET SESSION sindex_name = 'by_half'"]).await;
+        gateway.expect("SELECT count(*) FROM indexed WHERE half = 1", &["1500"]).await;
         gateway
-            .expect("SELECT count(*) FROM indexed WHERE half = 1", &["1500"])
+            .plans("SELECT n FROM indexed WHERE half = 1 AND n = 5", &["secondary index by_half"])
             .await;
         gateway
-            .plans(
-                "SELECT n FROM indexed WHERE half = 1 AND n = 5",
-                &["secondary index by_half"],
-            )
-            .await;
-        gateway
-            .refuses(
-                "SELECT n FROM indexed WHERE n = 5",
-                &["sindex_name", "cannot serve"],
-            )
+            .refuses("SELECT n FROM indexed WHERE n = 5", &["sindex_name", "cannot serve"])
             .await;
         gateway.run(&["SET SESSION sindex_name = 'absent'"]).await;
-        gateway
-            .refuses(
-                "SELECT n FROM indexed WHERE n = 5",
-                &["sindex_name is absent"],
-            )
-            .await;
+        gateway.refuses("SELECT n FROM indexed WHERE n = 5", &["sindex_name is absent"]).await;
 
-        gateway
-            .run(&["RESET SESSION sindex_name", "DROP INDEX by_name"])
-            .await;
-        gateway
-            .plans("SELECT n FROM indexed WHERE name = 'name5'", &["scan of"])
-            .await;
+        gateway.run(&["RESET SESSION sindex_name", "DROP INDEX by_name"]).await;
+        gateway.plans("SELECT n FROM indexed WHERE name = 'name5'", &["scan of"]).await;
         // The gateway still believes in this one when the query is planned.
         bed.drop_index("by_n");
-        gateway
-            .expect("SELECT n FROM indexed WHERE n = 5", &["5"])
-            .await;
+        gateway.expect("SELECT n FROM indexed WHERE n = 5", &["5"]).await;
     }
 }
 
@@ -289,22 +209,16 @@ async fn an_index_that_is_building_or_of_another_type_or_set_is_not_used() {
     bed.create_index("misindexed", "wrong_type", "bin=n;type=string");
     bed.create_index("misindexed_not", "wrong_set", "bin=n;type=numeric");
     bed.create_index("misindexed", "building", "bin=name;type=string");
-    bed.sim()
-        .unwrap()
-        .set_index_building("test", "building", true);
+    bed.sim().unwrap().set_index_building("test", "building", true);
 
-    for (filter, index) in [
-        ("n = 5", "wrong_type"),
-        ("n = 5", "wrong_set"),
-        ("name = 'name5'", "building"),
-    ] {
+    for (filter, index) in
+        [("n = 5", "wrong_type"), ("n = 5", "wrong_set"), ("name = 'name5'", "building")]
+    {
         let sql = format!("SELECT n FROM misindexed WHERE {filter}");
         gateway.run(&["RESET SESSION sindex_name"]).await;
         gateway.plans(&sql, &["scan of"]).await;
         gateway.expect(&sql, &["5"]).await;
-        gateway
-            .run(&[&format!("SET SESSION sindex_name = '{index}'")])
-            .await;
+        gateway.run(&[&format!("SET SESSION sindex_name = '{index}'")]).await;
         gateway.refuses(&sql, &[index]).await;
     }
 }
@@ -316,32 +230,15 @@ async fn only_plans_that_treat_each_record_alone_are_split() {
         for (splits, sql, parts, rows) in [
             ("''", "SELECT n FROM split", 1, RECORDS),
             ("'auto'", "SELECT n FROM split", 1, RECORDS),
-            (
-                "5",
-                "SELECT n + 1 FROM split WHERE n % 2 = 0",
-                5,
-                RECORDS / 2,
-            ),
-            (
-                "5",
-                "SELECT n, t FROM split CROSS JOIN UNNEST(tags) AS u (t)",
-                5,
-                RECORDS * 3,
-            ),
+            ("5", "SELECT n + 1 FROM split WHERE n % 2 = 0", 5, RECORDS / 2),
+            ("5", "SELECT n, t FROM split CROSS JOIN UNNEST(tags) AS u (t)", 5, RECORDS * 3),
             ("5", "SELECT n FROM split WHERE __key IN (1, 2, 3)", 5, 3),
             ("5", "SELECT n FROM split LIMIT 10", 1, 10),
             ("5", "SELECT n FROM split ORDER BY n", 1, RECORDS),
             ("5", "SELECT DISTINCT half FROM split", 1, 2),
-            (
-                "5",
-                "SELECT n FROM split WHERE n = (SELECT max(n) FROM split)",
-                1,
-                1,
-            ),
+            ("5", "SELECT n FROM split WHERE n = (SELECT max(n) FROM split)", 1, 1),
         ] {
-            gateway
-                .run(&[&format!("SET SESSION split_number = {splits}")])
-                .await;
+            gateway.run(&[&format!("SET SESSION split_number = {splits}")]).await;
             let Outcome::Query(query) = gateway.submit(sql, None).await.unwrap() else {
                 panic!("{sql}")
             };
@@ -360,31 +257,20 @@ async fn statistics_order_joins_and_never_answer_a_query() {
         let gateway = gateway(bed, "measured").await;
         bed.load(
             "measured_few",
-            (0..5).map(|n| {
-                Record::new(n)
-                    .bin("n", n)
-                    .bin("odd", (n % 2 == 1).then_some(true))
-            }),
+            (0..5).map(|n| Record::new(n).bin("n", n).bin("odd", (n % 2 == 1).then_some(true))),
         );
 
         let stats = gateway.rows("SHOW STATS FOR measured_few").await;
         assert!(
-            stats
-                .iter()
-                .any(|row| row.starts_with("odd|") && row.contains("|1.0|0.6|")),
+            stats.iter().any(|row| row.starts_with("odd|") && row.contains("|1.0|0.6|")),
             "{stats:?}"
         );
         assert!(
-            stats
-                .iter()
-                .any(|row| row.starts_with("n|") && row.ends_with("|5.0|0.0|NULL|0|4")),
+            stats.iter().any(|row| row.starts_with("n|") && row.ends_with("|5.0|0.0|NULL|0|4")),
             "{stats:?}"
         );
         let plan = gateway
-            .plans(
-                "SELECT count(*) FROM measured m JOIN measured_few f ON m.n = f.n",
-                &[],
-            )
+            .plans("SELECT count(*) FROM measured m JOIN measured_few f ON m.n = f.n", &[])
             .await;
         assert!(
             plan.find("test.measured_few") < plan.find("test.measured\n"),
@@ -406,10 +292,7 @@ async fn large_unindexed_scans_can_be_refused() {
         bed.create_index("guarded", "guarded_n", "bin=n;type=numeric");
         let gateway = Gateway::with(
             bed,
-            Setup {
-                properties: vec![("max-unindexed-scan-records", "100")],
-                ..Setup::default()
-            },
+            Setup { properties: vec![("max-unindexed-scan-records", "100")], ..Setup::default() },
         )
         .await;
 
@@ -421,22 +304,10 @@ async fn large_unindexed_scans_can_be_refused() {
         ] {
             gateway.refuses(sql, &["max-unindexed-scan-records"]).await;
         }
-        gateway
-            .expect("SELECT n FROM guarded WHERE __key = 1", &["1"])
-            .await;
-        gateway
-            .expect("SELECT n FROM guarded WHERE n = 2", &["2"])
-            .await;
-        gateway
-            .expect(
-                "SELECT n FROM (VALUES 3) AS v (k) JOIN guarded ON __key = k",
-                &["3"],
-            )
-            .await;
-        assert_eq!(
-            gateway.rows("SELECT n FROM guarded LIMIT 10").await.len(),
-            10
-        );
+        gateway.expect("SELECT n FROM guarded WHERE __key = 1", &["1"]).await;
+        gateway.expect("SELECT n FROM guarded WHERE n = 2", &["2"]).await;
+        gateway.expect("SELECT n FROM (VALUES 3) AS v (k) JOIN guarded ON __key = k", &["3"]).await;
+        assert_eq!(gateway.rows("SELECT n FROM guarded LIMIT 10").await.len(), 10);
     }
 }
 
@@ -452,10 +323,7 @@ async fn the_rate_limit_holds_for_all_of_a_query_s_parts_together() {
     };
     let gateway = Gateway::with(&bed, setup).await;
     gateway.run(&["SET SESSION split_number = 8"]).await;
-    let Outcome::Query(query) = gateway
-        .submit("SELECT n FROM throttled", None)
-        .await
-        .unwrap()
+    let Outcome::Query(query) = gateway.submit("SELECT n FROM throttled", None).await.unwrap()
     else {
         panic!()
     };
@@ -466,12 +334,8 @@ async fn the_rate_limit_holds_for_all_of_a_query_s_parts_together() {
             .await
             .unwrap()
     });
-    let rows: usize = futures::future::join_all(reads)
-        .await
-        .iter()
-        .flatten()
-        .map(|batch| batch.num_rows())
-        .sum();
+    let rows: usize =
+        futures::future::join_all(reads).await.iter().flatten().map(|batch| batch.num_rows()).sum();
 
     assert_eq!(rows, 600);
     assert!(began.elapsed().as_secs_f64() > 1.0, "{:?}", began.elapsed());

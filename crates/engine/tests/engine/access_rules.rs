@@ -77,37 +77,19 @@ async fn a_forbidden_table_is_out_of_reach_of_views_functions_listings_and_ticke
             "{sql}"
         );
     }
-    analyst
-        .expect("SHOW TABLES", &["open_fixed", "open_view"])
-        .await;
+    analyst.expect("SHOW TABLES", &["open_fixed", "open_view"]).await;
     analyst.expect("SHOW FUNCTIONS FROM test", &[]).await;
     analyst
-        .expect(
-            "SELECT DISTINCT table_name FROM information_schema.columns",
-            &["open_fixed"],
-        )
+        .expect("SELECT DISTINCT table_name FROM information_schema.columns", &["open_fixed"])
         .await;
-    analyst
-        .expect("SELECT sindex_name FROM __sindex", &[])
-        .await;
-    analyst
-        .expect(
-            "SELECT DISTINCT \"user\" FROM system.runtime.queries",
-            &["analyst"],
-        )
-        .await;
+    analyst.expect("SELECT sindex_name FROM __sindex", &[]).await;
+    analyst.expect("SELECT DISTINCT \"user\" FROM system.runtime.queries", &["analyst"]).await;
 
     let Outcome::Query(query) = admin.submit("SELECT * FROM secret", None).await.unwrap() else {
         panic!()
     };
     assert_eq!(
-        admin
-            .engine
-            .read(Some("analyst"), &query.parts[0])
-            .await
-            .err()
-            .unwrap()
-            .kind(),
+        admin.engine.read(Some("analyst"), &query.parts[0]).await.err().unwrap().kind(),
         ErrorKind::PermissionDenied
     );
 }

@@ -24,11 +24,8 @@ fn numbers(count: i64) -> RecordBatch {
 async fn increments_from_two_gateways_and_a_native_writer_are_all_kept() {
     const ROUNDS: i64 = 25;
     for bed in Testbed::all() {
-        let (first, second, client) = (
-            Gateway::on(bed).await,
-            Gateway::on(bed).await,
-            bed.client().await,
-        );
+        let (first, second, client) =
+            (Gateway::on(bed).await, Gateway::on(bed).await, bed.client().await);
         first
             .run(&[
                 "CREATE TABLE counters (id bigint PRIMARY KEY, n bigint)",
@@ -60,37 +57,22 @@ async fn increments_from_two_gateways_and_a_native_writer_are_all_kept() {
             ),
             native,
         );
-        first
-            .expect(
-                "SELECT DISTINCT n FROM counters",
-                &[&(ROUNDS * 13).to_string()],
-            )
-            .await;
+        first.expect("SELECT DISTINCT n FROM counters", &[&(ROUNDS * 13).to_string()]).await;
     }
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn readers_see_the_old_table_or_the_new_and_reloads_reuse_their_sets() {
     for real in Testbed::all().iter().map(|bed| bed.sim().is_none()) {
-        let bed = Testbed::start(aeroflight_testbed::Options {
-            real,
-            ..Default::default()
-        })
-        .unwrap();
+        let bed =
+            Testbed::start(aeroflight_testbed::Options { real, ..Default::default() }).unwrap();
         let (writer, reader) = (Gateway::on(&bed).await, Gateway::on(&bed).await);
-        writer
-            .ingest("reloaded", IngestMode::Replace, &numbers(100))
-            .await
-            .unwrap();
+        writer.ingest("reloaded", IngestMode::Replace, &numbers(100)).await.unwrap();
         let is_done = AtomicBool::new(false);
         let reload = async {
             for round in 0..12 {
                 writer
-                    .ingest(
-                        "reloaded",
-                        IngestMode::Replace,
-                        &numbers(100 + 100 * (round % 2)),
-                    )
+                    .ingest("reloaded", IngestMode::Replace, &numbers(100 + 100 * (round % 2)))
                     .await
                     .unwrap();
             }
@@ -106,9 +88,7 @@ async fn readers_see_the_old_table_or_the_new_and_reloads_reuse_their_sets() {
         };
         tokio::join!(reload, read);
 
-        reader
-            .expect("SELECT count(*) FROM reloaded", &["200"])
-            .await;
+        reader.expect("SELECT count(*) FROM reloaded", &["200"]).await;
         reader.expect("SHOW TABLES", &["reloaded"]).await;
         // Three for the table, and one for the stored catalog.
         assert_eq!(bed.info("sets/test")[0].matches("set=").count(), 4);
@@ -120,21 +100,13 @@ async fn a_load_that_fails_or_is_abandoned_leaves_the_old_table() {
     for bed in Testbed::all() {
         let gateway = Gateway::on(bed).await;
         let batch = numbers(10);
-        gateway
-            .ingest("kept", IngestMode::Create, &numbers(3))
-            .await
-            .unwrap();
+        gateway.ingest("kept", IngestMode::Create, &numbers(3)).await.unwrap();
 
         let broken = stream::iter([
             Ok(batch.clone()),
             Err(DataFusionError::Execution("the upload broke".to_owned())),
         ]);
-        assert!(
-            gateway
-                .ingest_stream("kept", IngestMode::Replace, &batch, broken)
-                .await
-                .is_err()
-        );
+        assert!(gateway.ingest_stream("kept", IngestMode::Replace, &batch, broken).await.is_err());
         gateway.expect("SELECT count(*) FROM kept", &["3"]).await;
 
         let endless = stream::iter([Ok(batch.clone())]).chain(stream::pending());
@@ -151,9 +123,7 @@ async fn a_load_that_fails_or_is_abandoned_leaves_the_old_table() {
             } => {}
         }
         eventually("the staged rows are deleted", async || !has_records()).await;
-        gateway
-            .refuses("SELECT * FROM abandoned", &["does not exist"])
-            .await;
+        gateway.refuses("SELECT * FROM abandoned", &["does not exist"]).await;
     }
 }
 
@@ -161,37 +131,15 @@ async fn a_load_that_fails_or_is_abandoned_leaves_the_old_table() {
 async fn a_ticket_for_a_dropped_table_is_an_error_and_not_an_empty_result() {
     for bed in Testbed::all() {
         let gateway = Gateway::on(bed).await;
-        gateway
-            .run(&["CREATE TABLE outlived AS SELECT 1 AS n"])
-            .await;
-        let Outcome::Query(query) = gateway
-            .submit("SELECT n FROM outlived", None)
-            .await
-            .unwrap()
+        gateway.run(&["CREATE TABLE outlived AS SELECT 1 AS n"]).await;
+        let Outcome::Query(query) = gateway.submit("SELECT n FROM outlived", None).await.unwrap()
         else {
             panic!()
         };
-        gateway
-            .run(&[
-                "DROP TABLE outlived",
-                "CREATE TABLE outlived AS SELECT 2 AS n",
-            ])
-            .await;
+        gateway.run(&["DROP TABLE outlived", "CREATE TABLE outlived AS SELECT 2 AS n"]).await;
 
-        let first = gateway
-            .engine
-            .read(None, &query.parts[0])
-            .await
-            .unwrap()
-            .next()
-            .await;
+        let first = gateway.engine.read(None, &query.parts[0]).await.unwrap().next().await;
 
-        assert!(
-            first
-                .unwrap()
-                .unwrap_err()
-                .to_string()
-                .contains("replaced or dropped")
-        );
+        assert!(first.unwrap().unwrap_err().to_string().contains("replaced or dropped"));
     }
 }

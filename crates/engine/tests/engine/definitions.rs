@@ -16,13 +16,10 @@ async fn start_error(folder: &Path) -> String {
         &Testbed::simulator().seeds(),
         &[("table-desc-dir", folder.to_str().unwrap())],
     );
-    Engine::start(EngineSettings {
-        catalogs: vec![catalog],
-        ..Default::default()
-    })
-    .await
-    .unwrap_err()
-    .to_string()
+    Engine::start(EngineSettings { catalogs: vec![catalog], ..Default::default() })
+        .await
+        .unwrap_err()
+        .to_string()
 }
 
 #[tokio::test]
@@ -31,14 +28,8 @@ async fn bad_files_stop_the_start_and_name_the_file_the_line_and_the_cause() {
         format!("[\n{{\"schemaName\": \"test\", \"tableName\": \"t\",\n\"columns\": [{column}]}}]")
     };
     for (text, parts) in [
-        (
-            table(r#"{"name": "a", "type": "varchr"}"#),
-            &["varchr", "line 3"][..],
-        ),
-        (
-            table(r#"{"name": "a", "typ": "bigint"}"#),
-            &["unknown field `typ`", "line 3"],
-        ),
+        (table(r#"{"name": "a", "type": "varchr"}"#), &["varchr", "line 3"][..]),
+        (table(r#"{"name": "a", "typ": "bigint"}"#), &["unknown field `typ`", "line 3"]),
         (
             table(r#"{"name": "a", "type": "date", "format": "julian"}"#),
             &["julian", "epoch_millis"],
@@ -47,10 +38,7 @@ async fn bad_files_stop_the_start_and_name_the_file_the_line_and_the_cause() {
             table(r#"{"name": "sixteen_bytes_ab", "type": "bigint"}"#),
             &["line 2", "sixteen_bytes_ab", "15 bytes"],
         ),
-        (
-            table(r#"{"name": "__key", "type": "double"}"#),
-            &["a key is bigint"],
-        ),
+        (table(r#"{"name": "__key", "type": "double"}"#), &["a key is bigint"]),
         (
             table(r#"{"name": "a", "type": "bigint"}, {"name": "a", "type": "bigint"}"#),
             &["declared twice"],
@@ -68,13 +56,7 @@ async fn bad_files_stop_the_start_and_name_the_file_the_line_and_the_cause() {
         let folder = TempDir::new().unwrap();
         std::fs::write(folder.path().join("bad.json"), &text).unwrap();
         let message = start_error(folder.path()).await;
-        assert!(
-            parts
-                .iter()
-                .chain(&["bad.json"])
-                .all(|part| message.contains(part)),
-            "{message}"
-        );
+        assert!(parts.iter().chain(&["bad.json"]).all(|part| message.contains(part)), "{message}");
         assert!(message.len() < 1_000, "{} bytes", message.len());
     }
 }
@@ -83,23 +65,14 @@ async fn bad_files_stop_the_start_and_name_the_file_the_line_and_the_cause() {
 async fn a_duplicate_table_names_both_files_and_a_missing_folder_its_setting() {
     let folder = TempDir::new().unwrap();
     for name in ["first.json", "second.json"] {
-        std::fs::write(
-            folder.path().join(name),
-            definition("t", &["a bigint"]).to_string(),
-        )
-        .unwrap();
+        std::fs::write(folder.path().join(name), definition("t", &["a bigint"]).to_string())
+            .unwrap();
     }
     let message = start_error(folder.path()).await;
-    assert!(
-        message.contains("first.json") && message.contains("second.json"),
-        "{message}"
-    );
+    assert!(message.contains("first.json") && message.contains("second.json"), "{message}");
 
     let message = start_error(&folder.path().join("absent")).await;
-    assert!(
-        message.contains("absent") && message.contains("--table-desc-dir"),
-        "{message}"
-    );
+    assert!(message.contains("absent") && message.contains("--table-desc-dir"), "{message}");
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -110,10 +83,7 @@ async fn edits_load_through_symlinks_and_a_bad_edit_keeps_the_last_good_state() 
     let elsewhere = TempDir::new().unwrap();
     let target = elsewhere.path().join("target");
     let shows = async |row: &str| {
-        eventually(row, async || {
-            gateway.rows("SELECT * FROM edited").await == [row]
-        })
-        .await
+        eventually(row, async || gateway.rows("SELECT * FROM edited").await == [row]).await
     };
 
     std::fs::write(&target, definition("edited", &["a bigint"]).to_string()).unwrap();
@@ -136,10 +106,7 @@ async fn definitions_hide_other_sets_from_listings_but_not_from_queries() {
     for bed in Testbed::all() {
         bed.load(
             "listed_set",
-            [Record::new(1)
-                .bin("stored_name", 1)
-                .bin("secret", 2)
-                .bin("day", 19_782)],
+            [Record::new(1).bin("stored_name", 1).bin("secret", 2).bin("day", 19_782)],
         );
         bed.load("listed_not", [Record::new(1).bin("a", 1)]);
         let columns = json!([
@@ -150,28 +117,17 @@ async fn definitions_hide_other_sets_from_listings_but_not_from_queries() {
         let table = json!({"schemaName": "test", "tableName": "listed_table", "set": "listed_set", "columns": columns});
         let gateway = Gateway::defining(bed, [table.clone()]).await;
 
-        gateway
-            .expect("SHOW TABLES LIKE 'listed%'", &["listed_table"])
-            .await;
+        gateway.expect("SHOW TABLES LIKE 'listed%'", &["listed_table"]).await;
         gateway.expect("SELECT a FROM listed_not", &["1"]).await;
-        gateway
-            .expect("SELECT *, secret FROM listed_table", &["1|2024-02-29|2"])
-            .await;
+        gateway.expect("SELECT *, secret FROM listed_table", &["1|2024-02-29|2"]).await;
         assert_eq!(
-            gateway
-                .columns("SELECT shownname, SHOWNNAME FROM listed_table")
-                .await,
+            gateway.columns("SELECT shownname, SHOWNNAME FROM listed_table").await,
             ["shownName integer"; 2]
         );
-        gateway
-            .refuses("SELECT * FROM listed_set", &["is the table listed_table"])
-            .await;
+        gateway.refuses("SELECT * FROM listed_set", &["is the table listed_table"]).await;
         assert_eq!(
             gateway
-                .refuses(
-                    "SELECT * FROM listed_tabel",
-                    &["Did you mean listed_table?"]
-                )
+                .refuses("SELECT * FROM listed_tabel", &["Did you mean listed_table?"])
                 .await
                 .kind(),
             ErrorKind::NotFound
@@ -184,10 +140,7 @@ async fn definitions_hide_other_sets_from_listings_but_not_from_queries() {
         };
         Gateway::with(bed, setup)
             .await
-            .expect(
-                "SHOW TABLES LIKE 'listed%'",
-                &["listed_not", "listed_table"],
-            )
+            .expect("SHOW TABLES LIKE 'listed%'", &["listed_not", "listed_table"])
             .await;
     }
 }
@@ -204,10 +157,8 @@ async fn a_misfit_fails_the_query_even_under_a_filter_or_else_reads_as_null() {
             ],
         );
         let definitions = vec![definition("misfits", &["n bigint"])];
-        let digest = hex::encode(aerospike_arrow::digest(
-            "misfits",
-            aerospike_arrow::KeyRef::Integer(2),
-        ));
+        let digest =
+            hex::encode(aerospike_arrow::digest("misfits", aerospike_arrow::KeyRef::Integer(2)));
 
         let strict = Gateway::defining(bed, definitions.clone()).await;
         for sql in [
@@ -218,13 +169,7 @@ async fn a_misfit_fails_the_query_even_under_a_filter_or_else_reads_as_null() {
             strict
                 .refuses(
                     sql,
-                    &[
-                        "aerospike.test.misfits",
-                        "column n",
-                        &digest,
-                        "string",
-                        "strict-schemas",
-                    ],
+                    &["aerospike.test.misfits", "column n", &digest, "string", "strict-schemas"],
                 )
                 .await;
         }
@@ -238,10 +183,8 @@ async fn a_misfit_fails_the_query_even_under_a_filter_or_else_reads_as_null() {
             },
         )
         .await;
-        lax.expect("SELECT n FROM misfits", &["1", "NULL", "NULL"])
-            .await;
-        lax.expect("SELECT count(*) FROM misfits WHERE n IS NULL", &["2"])
-            .await;
+        lax.expect("SELECT n FROM misfits", &["1", "NULL", "NULL"]).await;
+        lax.expect("SELECT count(*) FROM misfits WHERE n IS NULL", &["2"]).await;
     }
 }
 
@@ -269,14 +212,8 @@ async fn check_finds_misfits_misspelt_bins_and_a_wrong_primary_key() {
                     && each.message.contains(part)
             })
         };
-        assert!(
-            has(Severity::Error, "not the key of 20 of 20"),
-            "{findings:#?}"
-        );
+        assert!(has(Severity::Error, "not the key of 20 of 20"), "{findings:#?}");
         assert!(has(Severity::Error, "column n"), "{findings:#?}");
-        assert!(
-            has(Severity::Warning, "Did you mean firstName?"),
-            "{findings:#?}"
-        );
+        assert!(has(Severity::Warning, "Did you mean firstName?"), "{findings:#?}");
     }
 }

@@ -34,10 +34,7 @@ impl Default for Setup {
         Self {
             definitions: Vec::new(),
             properties: Vec::new(),
-            settings: EngineSettings {
-                allow_writes: true,
-                ..Default::default()
-            },
+            settings: EngineSettings { allow_writes: true, ..Default::default() },
         }
     }
 }
@@ -45,16 +42,13 @@ impl Default for Setup {
 /// The definition of a table in `test`, from `name type` pairs.
 pub(crate) fn definition(table: &str, columns: &[&str]) -> Value {
     let columns = columns.iter().filter_map(|column| column.split_once(' '));
-    let columns = columns
-        .map(|(name, sql_type)| json!({"name": name, "type": sql_type}))
-        .collect_vec();
+    let columns =
+        columns.map(|(name, sql_type)| json!({"name": name, "type": sql_type})).collect_vec();
     json!({"schemaName": "test", "tableName": table, "columns": columns})
 }
 
 pub(crate) fn catalog(name: &str, seeds: &str, more: &[(&str, &str)]) -> CatalogSettings {
-    let properties = [("hostlist", seeds)]
-        .into_iter()
-        .chain(more.iter().copied());
+    let properties = [("hostlist", seeds)].into_iter().chain(more.iter().copied());
     let properties = properties
         .map(|(name, value)| (format!("aerospike.{name}"), value.to_owned()))
         .collect_vec();
@@ -72,36 +66,21 @@ impl Gateway {
     ) -> Self {
         Self::with(
             bed,
-            Setup {
-                definitions: definitions.into_iter().collect(),
-                ..Setup::default()
-            },
+            Setup { definitions: definitions.into_iter().collect(), ..Setup::default() },
         )
         .await
     }
 
     pub(crate) async fn with(
         bed: &Testbed,
-        Setup {
-            definitions,
-            properties,
-            mut settings,
-        }: Setup,
+        Setup { definitions, properties, mut settings }: Setup,
     ) -> Self {
         let folder = TempDir::new().unwrap();
-        std::fs::write(
-            folder.path().join("tables.json"),
-            Value::from(definitions).to_string(),
-        )
-        .unwrap();
-        let properties = [
-            &properties[..],
-            &[("table-desc-dir", folder.path().to_str().unwrap())],
-        ]
-        .concat();
-        settings
-            .catalogs
-            .insert(0, catalog("aerospike", &bed.seeds(), &properties));
+        std::fs::write(folder.path().join("tables.json"), Value::from(definitions).to_string())
+            .unwrap();
+        let properties =
+            [&properties[..], &[("table-desc-dir", folder.path().to_str().unwrap())]].concat();
+        settings.catalogs.insert(0, catalog("aerospike", &bed.seeds(), &properties));
         let mut session = Session::default();
         session.set("schema", "test").unwrap();
         let engine = Engine::start(settings).await.unwrap();
@@ -133,11 +112,7 @@ impl Gateway {
         let session = self.session.lock().clone();
         let description = self.engine.describe(&session, sql).await?;
         let outcome = self.engine.submit(&session, sql, parameters).await?;
-        assert_eq!(
-            description.is_update,
-            !matches!(outcome, Outcome::Query(_)),
-            "{sql}"
-        );
+        assert_eq!(description.is_update, !matches!(outcome, Outcome::Query(_)), "{sql}");
         match &outcome {
             Outcome::Session(changed) => *self.session.lock() = changed.clone(),
             Outcome::Query(query) if parameters.is_none() => {
@@ -162,12 +137,8 @@ impl Gateway {
         let mut rows = Vec::new();
         for part in &query.parts {
             let user = self.session.lock().user.clone();
-            for batch in self
-                .engine
-                .read(user.as_deref(), part)
-                .await?
-                .try_collect::<Vec<_>>()
-                .await?
+            for batch in
+                self.engine.read(user.as_deref(), part).await?.try_collect::<Vec<_>>().await?
             {
                 assert_eq!(batch.schema(), query.schema, "{sql}");
                 rows.extend(cells_of(&batch));
@@ -183,11 +154,7 @@ impl Gateway {
             .await
             .unwrap_or_else(|cause| panic!("on the {}, {sql}: {cause}", self.cluster));
         let rows = cells.into_iter().map(|row| row.join("|"));
-        if sql.contains("ORDER BY") {
-            rows.collect()
-        } else {
-            rows.sorted().collect()
-        }
+        if sql.contains("ORDER BY") { rows.collect() } else { rows.sorted().collect() }
     }
 
     pub(crate) async fn run(&self, statements: &[&str]) {
@@ -197,12 +164,7 @@ impl Gateway {
     }
 
     pub(crate) async fn expect(&self, sql: &str, expected: &[&str]) {
-        assert_eq!(
-            self.rows(sql).await,
-            expected,
-            "on the {}: {sql}",
-            self.cluster
-        );
+        assert_eq!(self.rows(sql).await, expected, "on the {}: {sql}", self.cluster);
     }
 
     /// Checks that the statement fails with a message that has all these parts.
@@ -225,11 +187,7 @@ impl Gateway {
             let holds = part
                 .strip_prefix('!')
                 .map_or_else(|| plan.contains(part), |absent| !plan.contains(absent));
-            assert!(
-                holds,
-                "on the {}, {sql}: expected {part:?} of\n{plan}",
-                self.cluster
-            );
+            assert!(holds, "on the {}, {sql}: expected {part:?} of\n{plan}", self.cluster);
         }
         plan
     }
@@ -241,11 +199,7 @@ impl Gateway {
             .fields()
             .iter()
             .map(|field| {
-                format!(
-                    "{} {}",
-                    field.name(),
-                    field.metadata()["ARROW:FLIGHT:SQL:TYPE_NAME"]
-                )
+                format!("{} {}", field.name(), field.metadata()["ARROW:FLIGHT:SQL:TYPE_NAME"])
             })
             .collect()
     }
@@ -256,13 +210,7 @@ impl Gateway {
         mode: IngestMode,
         batch: &RecordBatch,
     ) -> Result<u64> {
-        self.ingest_stream(
-            table,
-            mode,
-            batch,
-            futures::stream::iter([Ok(batch.clone())]),
-        )
-        .await
+        self.ingest_stream(table, mode, batch, futures::stream::iter([Ok(batch.clone())])).await
     }
 
     pub(crate) async fn ingest_stream(
@@ -298,12 +246,7 @@ pub(crate) fn cells_of(batch: &RecordBatch) -> Vec<Vec<String>> {
         .map(|column| ArrayFormatter::try_new(column, &options).unwrap())
         .collect_vec();
     (0..batch.num_rows())
-        .map(|row| {
-            columns
-                .iter()
-                .map(|column| column.value(row).to_string())
-                .collect()
-        })
+        .map(|row| columns.iter().map(|column| column.value(row).to_string()).collect())
         .collect()
 }
 

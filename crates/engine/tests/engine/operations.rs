@@ -17,12 +17,10 @@ async fn clusters_join_and_one_that_is_down_leaves_the_others_working() {
         let seeds = other.seeds();
         other.kill(0);
         let down = catalog("second", &seeds, &[]);
-        let alone = Engine::start(EngineSettings {
-            catalogs: vec![down.clone()],
-            ..Default::default()
-        })
-        .await
-        .unwrap_err();
+        let alone =
+            Engine::start(EngineSettings { catalogs: vec![down.clone()], ..Default::default() })
+                .await
+                .unwrap_err();
         assert!(
             alone.kind() == ErrorKind::Unavailable && alone.to_string().contains(&seeds),
             "{alone}"
@@ -40,10 +38,7 @@ async fn clusters_join_and_one_that_is_down_leaves_the_others_working() {
         );
 
         other.restart(0);
-        eventually("the cluster is back", async || {
-            gateway.cells(joined, None).await.is_ok()
-        })
-        .await;
+        eventually("the cluster is back", async || gateway.cells(joined, None).await.is_ok()).await;
         gateway.expect(joined, &["here|there"]).await;
     }
 }
@@ -52,11 +47,7 @@ async fn clusters_join_and_one_that_is_down_leaves_the_others_working() {
 async fn a_query_can_be_listed_killed_and_timed_out() {
     let bed = Testbed::start(Default::default()).unwrap();
     bed.load("slow", [Record::new(1).bin("n", 1)]);
-    bed.sim().unwrap().inject(
-        Fault::Delay(Duration::from_secs(20))
-            .always()
-            .on_set("slow"),
-    );
+    bed.sim().unwrap().inject(Fault::Delay(Duration::from_secs(20)).always().on_set("slow"));
     let definitions = vec![definition("slow", &["n bigint"])];
     let gateway = Gateway::defining(&bed, definitions.clone()).await;
     let running = "SELECT query_id FROM system.runtime.queries WHERE state = 'RUNNING' AND query = 'SELECT n FROM slow'";
@@ -79,14 +70,10 @@ async fn a_query_can_be_listed_killed_and_timed_out() {
     let (killed, ()) = tokio::join!(gateway.refuses("SELECT n FROM slow", &["was killed"]), kill);
     assert_eq!(killed.kind(), ErrorKind::Cancelled);
 
-    gateway
-        .run(&["SET SESSION client_policy_password = 'hunter2'"])
-        .await;
+    gateway.run(&["SET SESSION client_policy_password = 'hunter2'"]).await;
     let listed = [
         gateway.rows("SHOW SESSION").await,
-        gateway
-            .rows("SELECT query FROM system.runtime.queries")
-            .await,
+        gateway.rows("SELECT query FROM system.runtime.queries").await,
     ]
     .concat()
     .concat();
@@ -95,10 +82,7 @@ async fn a_query_can_be_listed_killed_and_timed_out() {
         "{listed}"
     );
 
-    let mut setup = Setup {
-        definitions,
-        ..Setup::default()
-    };
+    let mut setup = Setup { definitions, ..Setup::default() };
     setup.settings.statement_timeout = Some(Duration::from_millis(500));
     let timed_out = Gateway::with(&bed, setup)
         .await
@@ -115,16 +99,11 @@ async fn sorts_and_aggregates_of_ten_times_the_memory_limit_finish_and_a_join_fa
     bed.load(
         "heavy",
         (0..RECORDS).map(|n| {
-            Record::new(n).bin(
-                "text",
-                format!("{n:05}").repeat(LIMIT * 2 / RECORDS as usize + 1),
-            )
+            Record::new(n).bin("text", format!("{n:05}").repeat(LIMIT * 2 / RECORDS as usize + 1))
         }),
     );
-    let mut setup = Setup {
-        definitions: vec![definition("heavy", &["text varchar"])],
-        ..Setup::default()
-    };
+    let mut setup =
+        Setup { definitions: vec![definition("heavy", &["text varchar"])], ..Setup::default() };
     setup.settings.memory_limit = LIMIT;
     let gateway = Gateway::with(&bed, setup).await;
 
@@ -147,7 +126,5 @@ async fn sorts_and_aggregates_of_ten_times_the_memory_limit_finish_and_a_join_fa
         )
         .await;
     assert_eq!(joined.kind(), ErrorKind::ResourceExhausted);
-    gateway
-        .expect("SELECT count(*) FROM heavy", &["16000"])
-        .await;
+    gateway.expect("SELECT count(*) FROM heavy", &["16000"]).await;
 }

@@ -30,32 +30,17 @@ async fn a_connector_s_file_loads_as_windows_saves_it() {
     .await
     .unwrap();
 
-    let table = engine
-        .table(&Session::default(), "sales", "test", "configured")
-        .await
-        .unwrap();
+    let table = engine.table(&Session::default(), "sales", "test", "configured").await.unwrap();
     assert_eq!(table.schema.field(0).name(), "clé");
 }
 
 #[test]
 fn what_cannot_be_honoured_stops_the_start_with_the_way_out() {
     for (line, remedy) in [
-        (
-            "aerospike.strict-schema=true",
-            "The nearest is aerospike.strict-schemas",
-        ),
-        (
-            "hostlist=localhost:3000",
-            "The nearest is aerospike.hostlist",
-        ),
-        (
-            "aerospike.clientpolicy.tls.truststorePath=trust.jks",
-            "keytool",
-        ),
-        (
-            "aerospike.clientpolicy.tls.allowedProtocols=TLSv1.3",
-            "TLS 1.2 and 1.3",
-        ),
+        ("aerospike.strict-schema=true", "The nearest is aerospike.strict-schemas"),
+        ("hostlist=localhost:3000", "The nearest is aerospike.hostlist"),
+        ("aerospike.clientpolicy.tls.truststorePath=trust.jks", "keytool"),
+        ("aerospike.clientpolicy.tls.allowedProtocols=TLSv1.3", "TLS 1.2 and 1.3"),
         ("aerospike.clientpolicy.password=hunter2", "set both"),
         (
             "aerospike.clientpolicy.password=${ENV:AEROFLIGHT_NOT_SET}",

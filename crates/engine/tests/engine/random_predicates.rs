@@ -11,16 +11,8 @@ use crate::gateway::{Gateway, Setup, definition};
 
 const PREDICATES: usize = 150;
 const INTEGERS: [i64; 9] = [i64::MIN, -1, 0, 1, 2, 127, 128, (1 << 53) + 1, i64::MAX];
-const DOUBLES: [f64; 8] = [
-    f64::NAN,
-    f64::NEG_INFINITY,
-    -0.0,
-    0.0,
-    1.0,
-    1.5,
-    9_007_199_254_740_992.0,
-    f64::INFINITY,
-];
+const DOUBLES: [f64; 8] =
+    [f64::NAN, f64::NEG_INFINITY, -0.0, 0.0, 1.0, 1.5, 9_007_199_254_740_992.0, f64::INFINITY];
 const STRINGS: [&str; 7] = ["", "a", "a\0b", "ab", "a%", "1", "é"];
 const COLUMNS: &[&str] = &[
     "id bigint",
@@ -57,11 +49,7 @@ impl Generator {
 
     /// Mostly `usual`, and sometimes missing or of another type.
     fn messy(&mut self, usual: impl FnOnce(&mut Self) -> Value) -> Value {
-        if self.0.random_bool(0.75) {
-            usual(self)
-        } else {
-            self.any_scalar()
-        }
+        if self.0.random_bool(0.75) { usual(self) } else { self.any_scalar() }
     }
 
     fn record(&mut self, id: i64) -> Record {
@@ -80,31 +68,17 @@ impl Generator {
             .bin("e", double(self))
             .bin("s", string(self))
             .bin("b", self.any_scalar())
-            .bin(
-                "day",
-                self.messy(|this| this.pick(&[-1_i64, 0, 86_399_999, 86_400_000]).into()),
-            )
+            .bin("day", self.messy(|this| this.pick(&[-1_i64, 0, 86_399_999, 86_400_000]).into()))
             .bin(
                 "l",
                 self.messy(|this| {
-                    Value::list(
-                        (0..this.0.random_range(0..3))
-                            .map(|_| integer(this))
-                            .collect_vec(),
-                    )
+                    Value::list((0..this.0.random_range(0..3)).map(|_| integer(this)).collect_vec())
                 }),
             )
-            .bin(
-                "m",
-                self.messy(|this| Value::map([(this.pick(&["a", "ab"]), integer(this))])),
-            )
+            .bin("m", self.messy(|this| Value::map([(this.pick(&["a", "ab"]), integer(this))])))
             .bin("r", nested(self))
             .bin("doc", nested(self));
-        if id % 2 == 0 {
-            record.without_stored_key()
-        } else {
-            record
-        }
+        if id % 2 == 0 { record.without_stored_key() } else { record }
     }
 
     fn integer(&mut self) -> String {
@@ -129,11 +103,7 @@ impl Generator {
                     "element_at(m, 'a')",
                 ]),
                 |this| {
-                    if this.0.random_bool(0.1) {
-                        "j".to_owned()
-                    } else {
-                        this.integer()
-                    }
+                    if this.0.random_bool(0.1) { "j".to_owned() } else { this.integer() }
                 },
             ),
             3 | 4 => ("d", |this| {
@@ -160,10 +130,7 @@ impl Generator {
                 Self::string,
             ),
             6 => ("day", |this| {
-                format!(
-                    "DATE '{}'",
-                    this.pick(&["1969-12-31", "1970-01-01", "1970-01-02"])
-                )
+                format!("DATE '{}'", this.pick(&["1969-12-31", "1970-01-01", "1970-01-02"]))
             }),
             _ => ("b", |this| this.pick(&["true", "false"]).to_owned()),
         }
@@ -173,16 +140,8 @@ impl Generator {
         let not = self.pick(&["", "NOT "]);
         let (operand, value) = self.operand();
         match self.0.random_range(if depth == 0 { 4..16 } else { 0..16 }) {
-            0 | 1 => format!(
-                "({} AND {})",
-                self.predicate(depth - 1),
-                self.predicate(depth - 1)
-            ),
-            2 => format!(
-                "({} OR {})",
-                self.predicate(depth - 1),
-                self.predicate(depth - 1)
-            ),
+            0 | 1 => format!("({} AND {})", self.predicate(depth - 1), self.predicate(depth - 1)),
+            2 => format!("({} OR {})", self.predicate(depth - 1), self.predicate(depth - 1)),
             3 => format!("NOT ({})", self.predicate(depth - 1)),
             4 => format!("{operand} IS {not}NULL"),
             5 => format!("{operand} IS {not}DISTINCT FROM {}", value(self)),
@@ -194,11 +153,9 @@ impl Generator {
             ),
             8 => format!("s {not}LIKE '{}%'", self.pick(&STRINGS)),
             9 => format!("{not}contains(l, {})", self.integer()),
-            10 => format!(
-                "{not}any_match(l, x -> x {} {})",
-                self.pick(&["=", ">"]),
-                self.integer()
-            ),
+            10 => {
+                format!("{not}any_match(l, x -> x {} {})", self.pick(&["=", ">"]), self.integer())
+            }
             11 => format!(
                 "__key {not}IN ({})",
                 (0..3).map(|_| self.0.random_range(0..300)).join(", ")
@@ -216,9 +173,7 @@ impl Generator {
 async fn pushdown_and_indexes_never_change_the_rows() {
     let mut generator = Generator(StdRng::seed_from_u64(4));
     let records = (0..300).map(|id| generator.record(id)).collect_vec();
-    let predicates = (0..PREDICATES)
-        .map(|_| generator.predicate(2))
-        .collect_vec();
+    let predicates = (0..PREDICATES).map(|_| generator.predicate(2)).collect_vec();
     let mut expected = Vec::new();
 
     for bed in Testbed::all() {
@@ -237,24 +192,13 @@ async fn pushdown_and_indexes_never_change_the_rows() {
             },
         )
         .await;
-        for (number, target) in [
-            "i",
-            "t",
-            "s",
-            "day",
-            "l",
-            "map_keys(m)",
-            "map_values(m)",
-            "r.x",
-            "r.y",
-        ]
-        .iter()
-        .enumerate()
+        for (number, target) in
+            ["i", "t", "s", "day", "l", "map_keys(m)", "map_values(m)", "r.x", "r.y"]
+                .iter()
+                .enumerate()
         {
             pushed
-                .run(&[&format!(
-                    "CREATE INDEX messy_{number} ON messy_indexed ({target})"
-                )])
+                .run(&[&format!("CREATE INDEX messy_{number} ON messy_indexed ({target})")])
                 .await;
         }
         pushed
@@ -267,21 +211,10 @@ async fn pushdown_and_indexes_never_change_the_rows() {
         for (number, predicate) in predicates.iter().enumerate() {
             let sql = tables.map(|table| format!("SELECT id FROM {table} WHERE {predicate}"));
             let rows = unpushed.rows(&sql[0]).await;
-            assert_eq!(
-                rows,
-                pushed.rows(&sql[0]).await,
-                "pushed, on the {bed}: {predicate}"
-            );
-            assert_eq!(
-                rows,
-                pushed.rows(&sql[1]).await,
-                "indexed, on the {bed}: {predicate}"
-            );
+            assert_eq!(rows, pushed.rows(&sql[0]).await, "pushed, on the {bed}: {predicate}");
+            assert_eq!(rows, pushed.rows(&sql[1]).await, "indexed, on the {bed}: {predicate}");
             index_queries += usize::from(
-                pushed
-                    .plans(&sql[1], &[])
-                    .await
-                    .contains("access path: secondary index"),
+                pushed.plans(&sql[1], &[]).await.contains("access path: secondary index"),
             );
             match expected.get(number) {
                 Some(on_simulator) => assert_eq!(&rows, on_simulator, "{predicate}"),

@@ -46,10 +46,7 @@ async fn run(name: &str) {
             .await;
         let mut runner = Runner::new(|| async { Ok(Database(Arc::clone(&gateway))) });
         if let Err(failure) = runner.run_file_async(&path).await {
-            panic!(
-                "on the {bed}, with pushdown = {pushdown}: {}",
-                failure.display(false)
-            );
+            panic!("on the {bed}, with pushdown = {pushdown}: {}", failure.display(false));
         }
     }
 }

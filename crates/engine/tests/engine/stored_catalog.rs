@@ -11,64 +11,41 @@ use crate::gateway::{Gateway, definition};
 async fn other_gateways_see_each_change_and_sql_cannot_see_the_catalog_s_set() {
     for bed in Testbed::all() {
         let (first, second) = (Gateway::on(bed).await, Gateway::on(bed).await);
-        second
-            .refuses("SELECT * FROM shared", &["does not exist"])
-            .await;
+        second.refuses("SELECT * FROM shared", &["does not exist"]).await;
         first
             .run(&[
                 "CREATE TABLE shared (a bigint) WITH (ttl = 1000)",
                 "INSERT INTO shared VALUES (1)",
             ])
             .await;
-        second
-            .expect(
-                "SELECT *, __ttl BETWEEN 900 AND 1001 FROM shared",
-                &["1|true"],
-            )
-            .await;
-        first
-            .run(&["ALTER TABLE shared ADD COLUMN b varchar"])
-            .await;
+        second.expect("SELECT *, __ttl BETWEEN 900 AND 1001 FROM shared", &["1|true"]).await;
+        first.run(&["ALTER TABLE shared ADD COLUMN b varchar"]).await;
         second.expect("SELECT * FROM shared", &["1|NULL"]).await;
 
         let creations = (0..8).map(|number| {
             let gateway = [&first, &second][number % 2];
             async move {
                 gateway
-                    .cells(
-                        &format!("CREATE TABLE raced_{} (a bigint)", number / 2),
-                        None,
-                    )
+                    .cells(&format!("CREATE TABLE raced_{} (a bigint)", number / 2), None)
                     .await
                     .is_ok()
             }
         });
         assert_eq!(
-            futures::future::join_all(creations)
-                .await
-                .iter()
-                .filter(|&&is_ok| is_ok)
-                .count(),
+            futures::future::join_all(creations).await.iter().filter(|&&is_ok| is_ok).count(),
             4
         );
         assert_eq!(second.rows("SHOW TABLES LIKE 'raced%'").await.len(), 4);
 
         second.expect("SHOW TABLES LIKE '%aeroflight%'", &[]).await;
-        second
-            .refuses("SELECT * FROM __aeroflight_catalog", &["does not exist"])
-            .await;
+        second.refuses("SELECT * FROM __aeroflight_catalog", &["does not exist"]).await;
         second
             .refuses(
                 "CREATE TABLE peek (body varchar) WITH (set = '__aeroflight_catalog')",
                 &["belongs to"],
             )
             .await;
-        second
-            .refuses(
-                "CREATE TABLE peek (a bigint) WITH (set = 'shared')",
-                &["belongs to"],
-            )
-            .await;
+        second.refuses("CREATE TABLE peek (a bigint) WITH (set = 'shared')", &["belongs to"]).await;
     }
 }
 
@@ -80,48 +57,29 @@ async fn sets_that_the_gateway_did_not_create_are_never_dropped_or_replaced() {
         }
         let gateway = Gateway::defining(bed, [definition("foreign_defined", &["n bigint"])]).await;
 
-        gateway
-            .refuses(r#"DROP TABLE "foreign""#, &["did not create", "TRUNCATE"])
-            .await;
-        gateway
-            .refuses("DROP TABLE foreign_defined", &["--table-desc-dir"])
-            .await;
+        gateway.refuses(r#"DROP TABLE "foreign""#, &["did not create", "TRUNCATE"]).await;
+        gateway.refuses("DROP TABLE foreign_defined", &["--table-desc-dir"]).await;
         assert_eq!(
             gateway
-                .refuses(
-                    r#"CREATE TABLE "foreign" (n bigint)"#,
-                    &["WITH (set = 'foreign')"]
-                )
+                .refuses(r#"CREATE TABLE "foreign" (n bigint)"#, &["WITH (set = 'foreign')"])
                 .await
                 .kind(),
             ErrorKind::AlreadyExists
         );
         gateway
-            .refuses(
-                r#"CREATE OR REPLACE TABLE "foreign" AS SELECT 2 AS n"#,
-                &["did not create"],
-            )
+            .refuses(r#"CREATE OR REPLACE TABLE "foreign" AS SELECT 2 AS n"#, &["did not create"])
             .await;
-        gateway
-            .run(&["CREATE TABLE overlay (n integer) WITH (set = 'foreign')"])
-            .await;
+        gateway.run(&["CREATE TABLE overlay (n integer) WITH (set = 'foreign')"]).await;
         gateway.expect("SELECT * FROM overlay", &["1"]).await;
+        gateway.refuses(r#"SELECT * FROM "foreign""#, &["is the table overlay"]).await;
         gateway
-            .refuses(r#"SELECT * FROM "foreign""#, &["is the table overlay"])
-            .await;
-        gateway
-            .refuses(
-                "CREATE OR REPLACE TABLE overlay AS SELECT 2 AS n",
-                &["did not create"],
-            )
+            .refuses("CREATE OR REPLACE TABLE overlay AS SELECT 2 AS n", &["did not create"])
             .await;
         gateway.run(&["DROP TABLE overlay"]).await;
         gateway.expect(r#"SELECT n FROM "foreign""#, &["1"]).await;
 
         gateway.run(&[r#"TRUNCATE TABLE "foreign""#]).await;
-        gateway
-            .expect("SELECT n FROM foreign_neighbour", &["1"])
-            .await;
+        gateway.expect("SELECT n FROM foreign_neighbour", &["1"]).await;
 
         gateway
             .run(&[
@@ -131,12 +89,8 @@ async fn sets_that_the_gateway_did_not_create_are_never_dropped_or_replaced() {
             ])
             .await;
         bed.load("taken_over", [Record::new(1).bin("theirs", 5)]);
-        gateway
-            .refuses("CREATE TABLE taken_over (n bigint)", &["did not create"])
-            .await;
-        gateway
-            .expect("SELECT theirs FROM taken_over", &["5"])
-            .await;
+        gateway.refuses("CREATE TABLE taken_over (n bigint)", &["did not create"]).await;
+        gateway.expect("SELECT theirs FROM taken_over", &["5"]).await;
     }
 }
 
@@ -151,16 +105,9 @@ async fn views_and_functions_mean_the_same_from_every_schema() {
             "CREATE FUNCTION home() RETURNS integer RETURN (SELECT max(n) FROM t)".to_owned(),
             "CREATE VIEW v AS SELECT home() AS n".to_owned(),
         ];
-        gateway
-            .run(&statements.each_ref().map(String::as_str))
-            .await;
+        gateway.run(&statements.each_ref().map(String::as_str)).await;
     }
-    gateway
-        .expect(
-            "SELECT first_home.home(), home(), n FROM first_home.v",
-            &["1|2|1"],
-        )
-        .await;
+    gateway.expect("SELECT first_home.home(), home(), n FROM first_home.v", &["1|2|1"]).await;
 }
 
 /// This is format 1. It must open in every later release.
@@ -171,45 +118,19 @@ async fn an_export_imports_into_a_new_cluster_and_exports_the_same() {
     let bed = Testbed::start(Default::default()).unwrap();
     bed.load(
         "shop.orders",
-        [Record::new(1)
-            .bin("id", 1)
-            .bin("total_with_ta~1", "9.50")
-            .bin("old", 1)],
+        [Record::new(1).bin("id", 1).bin("total_with_ta~1", "9.50").bin("old", 1)],
     );
     let gateway = Gateway::on(&bed).await;
     let (given, written) = (TempDir::new().unwrap(), TempDir::new().unwrap());
     std::fs::write(given.path().join("test.json"), EXPORT).unwrap();
 
-    assert_eq!(
-        gateway
-            .engine
-            .import_catalog(None, given.path())
-            .await
-            .unwrap(),
-        3
-    );
-    assert_eq!(
-        gateway
-            .engine
-            .import_catalog(None, given.path())
-            .await
-            .unwrap(),
-        0
-    );
+    assert_eq!(gateway.engine.import_catalog(None, given.path()).await.unwrap(), 3);
+    assert_eq!(gateway.engine.import_catalog(None, given.path()).await.unwrap(), 0);
 
-    gateway
-        .expect("SELECT * FROM shop.doubled", &["19.00"])
-        .await;
-    let paths = gateway
-        .engine
-        .export_catalog(None, written.path())
-        .await
-        .unwrap();
+    gateway.expect("SELECT * FROM shop.doubled", &["19.00"]).await;
+    let paths = gateway.engine.export_catalog(None, written.path()).await.unwrap();
     let json = |text: &str| serde_json::from_str::<serde_json::Value>(text).unwrap();
-    assert_eq!(
-        json(&std::fs::read_to_string(&paths[0]).unwrap()),
-        json(EXPORT)
-    );
+    assert_eq!(json(&std::fs::read_to_string(&paths[0]).unwrap()), json(EXPORT));
     gateway.refuses("DROP SCHEMA shop", &["not empty"]).await;
     gateway
         .run(&[
@@ -226,17 +147,11 @@ async fn a_catalog_from_a_newer_gateway_is_refused_and_not_overwritten() {
     let bed = Testbed::start(Default::default()).unwrap();
     bed.load(
         "__aeroflight_catalog",
-        [Record::new("root")
-            .bin("format", 2)
-            .bin("revision", "r")
-            .bin("body", "{}")],
+        [Record::new("root").bin("format", 2).bin("revision", "r").bin("body", "{}")],
     );
     Gateway::on(&bed)
         .await
-        .refuses(
-            "CREATE TABLE t (a bigint)",
-            &["format 2", "upgrade the gateway"],
-        )
+        .refuses("CREATE TABLE t (a bigint)", &["format 2", "upgrade the gateway"])
         .await;
 }
 

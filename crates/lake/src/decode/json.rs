@@ -40,11 +40,7 @@ pub(crate) fn for_each_member<'a>(
 ) -> Result<usize> {
     let mut parser = parser(object);
     let (mut name, mut count) = (String::new(), 0);
-    while let Some(key) = if count == 0 {
-        parser.next_object()?
-    } else {
-        parser.next_key()?
-    } {
+    while let Some(key) = if count == 0 { parser.next_object()? } else { parser.next_key()? } {
         key.clone_into(&mut name);
         visit(&name, next_value(&mut parser, object)?)?;
         count += 1;
@@ -59,13 +55,7 @@ pub(super) fn for_each_item(
 ) -> Result<usize> {
     let mut parser = parser(array);
     let mut count = 0;
-    while (if count == 0 {
-        parser.next_array()?
-    } else {
-        parser.array_step()?
-    })
-    .is_some()
-    {
+    while (if count == 0 { parser.next_array()? } else { parser.array_step()? }).is_some() {
         visit(next_value(&mut parser, array)?)?;
         count += 1;
     }
@@ -109,9 +99,8 @@ pub(crate) fn compact(text: &str) -> Cow<'_, str> {
 /// The length of the string that starts the text, with its quotes. All the text, if it is not closed.
 pub(crate) fn string_length(text: &[u8]) -> usize {
     let mut position = 1;
-    while let Some(offset) = text
-        .get(position..)
-        .and_then(|rest| memchr::memchr2(b'"', b'\\', rest))
+    while let Some(offset) =
+        text.get(position..).and_then(|rest| memchr::memchr2(b'"', b'\\', rest))
     {
         if text[position + offset] == b'"' {
             return position + offset + 1;

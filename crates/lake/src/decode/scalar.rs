@@ -82,32 +82,19 @@ impl<'a> Number<'a> {
         };
         let (whole, fraction) = mantissa
             .split_once('.')
-            .map_or((mantissa, None), |(whole, fraction)| {
-                (whole, Some(fraction))
-            });
-        let number = Self {
-            is_negative: text.starts_with('-'),
-            whole,
-            fraction,
-            exponent,
-        };
+            .map_or((mantissa, None), |(whole, fraction)| (whole, Some(fraction)));
+        let number = Self { is_negative: text.starts_with('-'), whole, fraction, exponent };
         (number.digits().next().is_some() && number.digits().all(|digit| digit.is_ascii_digit()))
             .then_some(number)
     }
 
     pub(crate) fn digits(&self) -> impl DoubleEndedIterator<Item = u8> + use<'a> {
-        self.whole
-            .bytes()
-            .chain(self.fraction.unwrap_or_default().bytes())
+        self.whole.bytes().chain(self.fraction.unwrap_or_default().bytes())
     }
 
     /// The value times ten to the `scale`, if that is a whole number.
     pub(crate) fn scaled(&self, scale: i64) -> Option<i128> {
-        let zeros = self
-            .digits()
-            .rev()
-            .take_while(|digit| *digit == b'0')
-            .count();
+        let zeros = self.digits().rev().take_while(|digit| *digit == b'0').count();
         let mut significant = self.digits().take(self.digits().count() - zeros);
         let value = significant.try_fold(0_i128, |value, digit| {
             value.checked_mul(10)?.checked_add((digit - b'0').into())
@@ -165,10 +152,7 @@ fn primitive<T: ArrowPrimitiveType>(
     data_type: &DataType,
     parse: impl Fn(&str) -> Option<T::Native> + Send + 'static,
 ) -> Box<dyn Scalars> {
-    Box::new((
-        PrimitiveBuilder::<T>::with_capacity(0).with_data_type(data_type.clone()),
-        parse,
-    ))
+    Box::new((PrimitiveBuilder::<T>::with_capacity(0).with_data_type(data_type.clone()), parse))
 }
 
 impl<T: ArrowPrimitiveType, Parse: Fn(&str) -> Option<T::Native> + Send> Scalars
@@ -211,10 +195,7 @@ impl_scalars!(BooleanBuilder, boolean);
 
 fn boolean(text: &str) -> Option<bool> {
     let is_one_of = |words: [&str; 4]| words.iter().any(|word| word.eq_ignore_ascii_case(text));
-    [
-        (["true", "t", "yes", "1"], true),
-        (["false", "f", "no", "0"], false),
-    ]
-    .into_iter()
-    .find_map(|(words, value)| is_one_of(words).then_some(value))
+    [(["true", "t", "yes", "1"], true), (["false", "f", "no", "0"], false)]
+        .into_iter()
+        .find_map(|(words, value)| is_one_of(words).then_some(value))
 }

@@ -44,10 +44,7 @@ enum Body {
 
 impl From<ParquetError> for Error {
     fn from(error: ParquetError) -> Self {
-        error!(
-            InvalidArgument,
-            "the rows cannot be written as Parquet: {error}"
-        )
+        error!(InvalidArgument, "the rows cannot be written as Parquet: {error}")
     }
 }
 
@@ -97,25 +94,17 @@ impl Encoding {
                 Body::Csv(header, dialect)
             }
         };
-        Ok(FileEncoder {
-            encoding: self.clone(),
-            body,
-        })
+        Ok(FileEncoder { encoding: self.clone(), body })
     }
 
     fn parquet_writer(&self) -> Result<ArrowWriter<Vec<u8>>> {
         // Coercion gives lists and maps the names that the format prescribes.
-        let plain = ArrowSchemaConverter::new()
-            .with_coerce_types(true)
-            .convert(&self.schema)?;
+        let plain = ArrowSchemaConverter::new().with_coerce_types(true).convert(&self.schema)?;
         let mut is_json = Vec::new();
-        map_leaves(
-            &DataType::Struct(self.schema.fields().clone()),
-            &mut |leaf| {
-                is_json.push(*leaf == DataType::LargeUtf8);
-                leaf.clone()
-            },
-        );
+        map_leaves(&DataType::Struct(self.schema.fields().clone()), &mut |leaf| {
+            is_json.push(*leaf == DataType::LargeUtf8);
+            leaf.clone()
+        });
         let root = mark_json(&plain.root_schema_ptr(), &mut is_json.into_iter())?;
         let properties = WriterProperties::builder()
             .set_compression(Compression::SNAPPY)
@@ -124,11 +113,7 @@ impl Encoding {
             .with_properties(properties.build())
             .with_parquet_schema(SchemaDescriptor::new(root))
             .with_skip_arrow_metadata(true);
-        Ok(ArrowWriter::try_new_with_options(
-            Vec::new(),
-            Arc::clone(&self.schema),
-            options,
-        )?)
+        Ok(ArrowWriter::try_new_with_options(Vec::new(), Arc::clone(&self.schema), options)?)
     }
 }
 
@@ -136,14 +121,9 @@ impl Encoding {
 fn mark_json(node: &TypePtr, is_json: &mut impl Iterator<Item = bool>) -> Result<TypePtr> {
     Ok(match &**node {
         Type::GroupType { basic_info, fields } => {
-            let fields = fields
-                .iter()
-                .map(|field| mark_json(field, is_json))
-                .collect::<Result<_>>()?;
-            Arc::new(Type::GroupType {
-                basic_info: basic_info.clone(),
-                fields,
-            })
+            let fields =
+                fields.iter().map(|field| mark_json(field, is_json)).collect::<Result<_>>()?;
+            Arc::new(Type::GroupType { basic_info: basic_info.clone(), fields })
         }
         leaf if is_json.next() == Some(true) => {
             let builder = Type::primitive_type_builder(leaf.name(), PhysicalType::BYTE_ARRAY);
@@ -161,9 +141,7 @@ fn mark_json(node: &TypePtr, is_json: &mut impl Iterator<Item = bool>) -> Result
 impl FileEncoder {
     /// Takes rows with all of the table's columns.
     pub(super) fn write(&mut self, rows: &RecordBatch) -> Result<()> {
-        let Encoding {
-            columns, schema, ..
-        } = &self.encoding;
+        let Encoding { columns, schema, .. } = &self.encoding;
         let columns = std::iter::zip(&**columns, schema.fields())
             .map(|(&column, field)| conform(rows.column(column), field.data_type()));
         let rows = RecordBatch::try_new(Arc::clone(schema), columns.collect::<Result<_>>()?)?;

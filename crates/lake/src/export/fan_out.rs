@@ -64,9 +64,7 @@ impl FanOut {
     /// The rows to write now, by folder.
     pub(super) fn split(&mut self, batch: RecordBatch) -> Result<Vec<(String, RecordBatch)>> {
         if self.columns.is_empty() {
-            return Ok(Vec::from_iter(
-                (batch.num_rows() > 0).then(|| (String::new(), batch)),
-            ));
+            return Ok(Vec::from_iter((batch.num_rows() > 0).then(|| (String::new(), batch))));
         }
         let keys = batch.project(&self.columns)?;
         let converter = RowConverter::new(
@@ -76,11 +74,7 @@ impl FanOut {
                 .collect(),
         )?;
         let mut destinations = vec![Vec::new(); OPEN_PARTITIONS + TEMPORARY_FILES];
-        for (row, key) in converter
-            .convert_columns(keys.columns())?
-            .iter()
-            .enumerate()
-        {
+        for (row, key) in converter.convert_columns(keys.columns())?.iter().enumerate() {
             let number = match self.numbers.get(key.data()) {
                 Some(number) => *number,
                 None => self.add_partition(key.data(), &keys, row)?,
@@ -93,10 +87,8 @@ impl FanOut {
             destinations[destination].push(row as u32);
         }
         let mut now = Vec::new();
-        for (destination, rows) in destinations
-            .into_iter()
-            .enumerate()
-            .filter(|(_, rows)| !rows.is_empty())
+        for (destination, rows) in
+            destinations.into_iter().enumerate().filter(|(_, rows)| !rows.is_empty())
         {
             let rows = take_record_batch(&batch, &UInt32Array::from(rows))?;
             match self.folders.get(destination) {
@@ -139,10 +131,7 @@ impl FanOut {
         if let Some(deferred) = self.deferred.get_mut(&destination) {
             return Ok(deferred.writer.write(rows)?);
         }
-        let file = self
-            .runtime
-            .disk_manager
-            .create_tmp_file("an export with many partitions")?;
+        let file = self.runtime.disk_manager.create_tmp_file("an export with many partitions")?;
         let writer = StreamWriter::try_new_buffered(file.open_writer()?, &self.schema)?;
         self.deferred.insert(destination, Deferred { file, writer });
         self.defer(destination, rows)

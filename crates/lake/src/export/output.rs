@@ -55,11 +55,7 @@ impl OpenFile {
     async fn send(&mut self) -> crate::Result<()> {
         let bytes = self.encoder.take_bytes();
         self.bytes += bytes.len();
-        if bytes.is_empty() {
-            Ok(())
-        } else {
-            self.upload.write(bytes).await
-        }
+        if bytes.is_empty() { Ok(()) } else { self.upload.write(bytes).await }
     }
 
     async fn close(&mut self) -> crate::Result<()> {
@@ -102,21 +98,14 @@ impl Output {
             let batch = batch?;
             let columns = std::iter::zip(batch.columns(), schema.fields())
                 .map(|(column, field)| conform(column, field.data_type()));
-            Ok(RecordBatch::try_new(
-                Arc::clone(&schema),
-                columns.collect::<crate::Result<_>>()?,
-            )?)
+            Ok(RecordBatch::try_new(Arc::clone(&schema), columns.collect::<crate::Result<_>>()?)?)
         });
         let mut passes: Vec<BoxStream<Result<RecordBatch>>> = vec![conformed.boxed()];
         let mut count = 0;
         while let Some(mut batches) = passes.pop() {
             let mut fan_out = FanOut::new(&self.schema, &self.partition_columns, &self.runtime);
-            while let Some(batch) = self
-                .cancelled
-                .run_until_cancelled(batches.try_next())
-                .await
-                .transpose()?
-                .flatten()
+            while let Some(batch) =
+                self.cancelled.run_until_cancelled(batches.try_next()).await.transpose()?.flatten()
             {
                 for (folder, rows) in fan_out.split(batch)? {
                     count += rows.num_rows() as u64;
@@ -136,18 +125,13 @@ impl Output {
         let index = match self.open.get_index_of(&folder) {
             Some(index) => index,
             None => {
-                let upload = self.store.create(&format!(
-                    "{folder}{}",
-                    file_name(self.generation, self.format)
-                ))?;
+                let upload = self
+                    .store
+                    .create(&format!("{folder}{}", file_name(self.generation, self.format)))?;
                 self.open
                     .insert_full(
                         folder,
-                        OpenFile {
-                            encoder: self.encoding.start()?,
-                            upload,
-                            bytes: 0,
-                        },
+                        OpenFile { encoder: self.encoding.start()?, upload, bytes: 0 },
                     )
                     .0
             }
@@ -161,17 +145,10 @@ impl Output {
         }
         // When the gateway is short of memory, row groups get smaller and the export goes on.
         loop {
-            let buffered = self
-                .open
-                .values()
-                .map(|file| file.encoder.buffered_bytes())
-                .sum();
+            let buffered = self.open.values().map(|file| file.encoder.buffered_bytes()).sum();
             let is_within_limits =
                 buffered <= MAX_BUFFERED_BYTES && self.memory.try_resize(buffered).is_ok();
-            let largest = self
-                .open
-                .values_mut()
-                .max_by_key(|file| file.encoder.buffered_bytes());
+            let largest = self.open.values_mut().max_by_key(|file| file.encoder.buffered_bytes());
             let Some(largest) = largest.filter(|_| buffered > 0 && !is_within_limits) else {
                 return Ok(());
             };
@@ -183,8 +160,7 @@ impl Output {
     /// Closes the open files from `first` on.
     async fn close(&mut self, first: usize) -> crate::Result<()> {
         let outcomes = join_all(self.open[first..].values_mut().map(OpenFile::close)).await;
-        self.closed
-            .extend(self.open.drain(first..).map(|(_, file)| file.upload));
+        self.closed.extend(self.open.drain(first..).map(|(_, file)| file.upload));
         outcomes.into_iter().collect()
     }
 
@@ -194,11 +170,7 @@ impl Output {
             && self.partition_columns.is_empty()
             && self.format != Format::Json
         {
-            self.write(
-                String::new(),
-                &RecordBatch::new_empty(Arc::clone(&self.schema)),
-            )
-            .await?;
+            self.write(String::new(), &RecordBatch::new_empty(Arc::clone(&self.schema))).await?;
             self.close(0).await?;
         }
         let marker = self.marker.insert(self.store.create(&generation.marker())?);
@@ -227,10 +199,7 @@ impl Output {
 
     /// Deletes the files after `cause`, and returns the error to report.
     pub(super) async fn discard(mut self, cause: DataFusionError) -> DataFusionError {
-        match (
-            discard(self.take_uploads()).await,
-            Error::among_causes(&cause),
-        ) {
+        match (discard(self.take_uploads()).await, Error::among_causes(&cause)) {
             (Err(_), Some(ours)) if self.is_publishing => {
                 let location = self.store.location();
                 Error::new(
@@ -244,10 +213,7 @@ impl Output {
     }
 
     fn take_uploads(&mut self) -> [Vec<Box<dyn Upload>>; 2] {
-        let files = self
-            .closed
-            .drain(..)
-            .chain(self.open.drain(..).map(|(_, file)| file.upload));
+        let files = self.closed.drain(..).chain(self.open.drain(..).map(|(_, file)| file.upload));
         [files.collect(), self.marker.take().into_iter().collect()]
     }
 
@@ -284,10 +250,8 @@ async fn discard(stages: [Vec<Box<dyn Upload>>; 2]) -> crate::Result<()> {
         for mut upload in uploads {
             requests.push(async move { upload.discard().await });
         }
-        let outcome = stream::iter(requests)
-            .buffer_unordered(CONCURRENT_REQUESTS)
-            .try_collect::<()>()
-            .await;
+        let outcome =
+            stream::iter(requests).buffer_unordered(CONCURRENT_REQUESTS).try_collect::<()>().await;
         outcome.inspect_err(
             |error| tracing::warn!(%error, "could not delete the files of a failed export"),
         )?;

@@ -28,10 +28,8 @@ pub(crate) async fn read(
 ) -> Result<BoxStream<'static, Result<RecordBatch>>> {
     let mut file = Records::open(store, object, options, Some(request.stored.clone())).await?;
     let fields = request.wanted_fields();
-    let mut decoders: Vec<_> = fields
-        .iter()
-        .map(|field| Decoder::new(field.data_type()))
-        .collect::<Result<_>>()?;
+    let mut decoders: Vec<_> =
+        fields.iter().map(|field| Decoder::new(field.data_type())).collect::<Result<_>>()?;
     let batches = try_stream! {
         loop {
             let count = file.take_batch(|header, cells| {
@@ -98,19 +96,16 @@ fn push(
             excerpt(text)
         );
     }
-    decoder
-        .push_text(Some(&number))
-        .map_err(|error| match text.contains(',') {
-            true => error!(
-                FailedPrecondition,
-                "{error}. If its comma is a decimal mark, set csv_decimal_separator = ','"
-            ),
-            false if !text.contains(|c: char| c.is_ascii_digit()) => error!(
-                FailedPrecondition,
-                "{error}. If it means NULL, set null_format"
-            ),
-            false => error,
-        })
+    decoder.push_text(Some(&number)).map_err(|error| match text.contains(',') {
+        true => error!(
+            FailedPrecondition,
+            "{error}. If its comma is a decimal mark, set csv_decimal_separator = ','"
+        ),
+        false if !text.contains(|c: char| c.is_ascii_digit()) => {
+            error!(FailedPrecondition, "{error}. If it means NULL, set null_format")
+        }
+        false => error,
+    })
 }
 
 struct Records {

@@ -18,10 +18,7 @@ pub(crate) async fn read(
     request: Request,
 ) -> Result<BoxStream<'static, Result<RecordBatch>>> {
     let mut file = Objects::open(store, object).await?;
-    let (names, mut rows) = (
-        Names::of(&request.stored),
-        Rows::new(&request.wanted_fields())?,
-    );
+    let (names, mut rows) = (Names::of(&request.stored), Rows::new(&request.wanted_fields())?);
     let batches = try_stream! {
         while let count @ 1.. = file.take_batch(|object| rows.push_members(object, &names, &request.wanted)).await? {
             yield request.batch(rows.finish()?.into_iter().map(Some), count)?;
@@ -39,10 +36,7 @@ pub(crate) async fn sample(
     let mut file = Objects::open(store, object).await?;
     let mut observe = |object: &str| {
         sample.start_row();
-        for_each_member(object, |name, value| {
-            sample.observe(name, Kinds::of_json(value))
-        })
-        .map(drop)
+        for_each_member(object, |name, value| sample.observe(name, Kinds::of_json(value))).map(drop)
     };
     while file.text.bytes_taken() < budget.bytes && file.take_batch(&mut observe).await? > 0 {}
     Ok(())
@@ -67,15 +61,10 @@ impl Objects {
         &mut self,
         mut take: impl FnMut(&str) -> Result<()> + Send,
     ) -> Result<usize> {
-        let rows = self
-            .text
-            .take_batch(|rest| step(rest, &mut self.is_in_array, &mut take))
-            .await?;
+        let rows =
+            self.text.take_batch(|rest| step(rest, &mut self.is_in_array, &mut take)).await?;
         match rows == 0 && self.is_in_array {
-            true => Err(error!(
-                DataLoss,
-                "{} is cut short: its array is never closed", self.url
-            )),
+            true => Err(error!(DataLoss, "{} is cut short: its array is never closed", self.url)),
             false => Ok(rows),
         }
     }
@@ -88,10 +77,7 @@ fn step(
 ) -> Result<Step, Fault> {
     // Files that were joined end to end have byte order marks within.
     let gap = rest.text.len()
-        - rest
-            .text
-            .trim_start_matches([' ', '\t', '\r', '\n', ',', '\u{feff}'])
-            .len();
+        - rest.text.trim_start_matches([' ', '\t', '\r', '\n', ',', '\u{feff}']).len();
     match (rest.text.as_bytes()[0], *is_in_array) {
         _ if gap > 0 => Ok(Step::Skip(gap)),
         (b'[', false) | (b']', true) => {

@@ -37,11 +37,7 @@ pub(crate) async fn read(
     let positions =
         Names::of(&request.stored).positions(schema.fields().iter().map(|field| field.name()));
     let positions = positions.map_err(|error| error.within(footer.url()))?;
-    let positions: Vec<_> = request
-        .wanted
-        .iter()
-        .map(|&column| positions[column])
-        .collect();
+    let positions: Vec<_> = request.wanted.iter().map(|&column| positions[column]).collect();
 
     let mut source = ParquetSource::new(Arc::clone(&schema))
         .with_parquet_file_reader_factory(Arc::clone(&footer) as _);
@@ -62,9 +58,7 @@ pub(crate) async fn read(
         .build();
         // The footer supplies every byte, so the source's own store and paths go unused.
         let morselizer =
-            config
-                .file_source()
-                .create_morselizer(Arc::new(InMemory::new()), &config, 0)?;
+            config.file_source().create_morselizer(Arc::new(InMemory::new()), &config, 0)?;
         FileStreamBuilder::new(&config)
             .with_partition(0)
             .with_morselizer(morselizer)
@@ -81,9 +75,7 @@ pub(crate) async fn read(
             let column = position
                 .and_then(|_| found.next())
                 .map(|column| conform(column, field.data_type()));
-            column
-                .transpose()
-                .map_err(|error| error.in_column(field.name()).within(footer.url()))
+            column.transpose().map_err(|error| error.in_column(field.name()).within(footer.url()))
         });
         request.batch(columns.collect::<Result<Vec<_>>>()?, batch.num_rows())
     });

@@ -88,18 +88,11 @@ impl Text {
     ) -> Result<usize> {
         let (mut rows, start) = (0, self.bytes_taken());
         while rows == 0 || (rows < BATCH_ROWS && self.bytes_taken() - start < BATCH_BYTES) {
-            let rest = Rest {
-                text: &self.buffer[self.taken..],
-                is_all: self.chunks.is_none(),
-            };
+            let rest = Rest { text: &self.buffer[self.taken..], is_all: self.chunks.is_none() };
             if rest.text.is_empty() && rest.is_all {
                 break;
             }
-            let outcome = if rest.text.is_empty() {
-                Ok(Step::Incomplete)
-            } else {
-                step(rest)
-            };
+            let outcome = if rest.text.is_empty() { Ok(Step::Incomplete) } else { step(rest) };
             match outcome.map_err(|Fault(offset, error)| self.locate(self.taken + offset, error))? {
                 Step::Row(length) => (self.taken, rows) = (self.taken + length, rows + 1),
                 Step::Skip(length) => self.taken += length,
@@ -121,10 +114,9 @@ impl Text {
     async fn fill(&mut self) -> Result<()> {
         let rest = self.buffer.len() - self.taken;
         if self.chunks.is_none() {
-            return Err(self.locate(
-                self.taken,
-                error!(DataLoss, "the file ends in the middle of a row"),
-            ));
+            return Err(
+                self.locate(self.taken, error!(DataLoss, "the file ends in the middle of a row"))
+            );
         }
         if rest > MAX_RECORD_BYTES {
             let megabytes = MAX_RECORD_BYTES >> 20;
@@ -190,10 +182,9 @@ fn compression(start: &[u8]) -> Result<FileCompressionType> {
         [b'P', b'A', b'R', b'1', 0x15, ..] => {
             bail!(DataLoss, "this is a Parquet file. Set format = 'PARQUET'")
         }
-        [b'P', b'K', 3, 4, ..] => bail!(
-            DataLoss,
-            "this is a zip archive or a workbook. Unpack it, or save it as CSV"
-        ),
+        [b'P', b'K', 3, 4, ..] => {
+            bail!(DataLoss, "this is a zip archive or a workbook. Unpack it, or save it as CSV")
+        }
         _ => FileCompressionType::UNCOMPRESSED,
     })
 }

@@ -69,11 +69,8 @@ impl Kinds {
     /// None for a mixture, or for values that only the format's own text can hold.
     pub(super) fn data_type(self) -> Option<DataType> {
         let is_within = |kinds: u16| self.0 != 0 && self.0 & !kinds == 0;
-        let unit = if self.0 & NANOSECONDS == 0 {
-            TimeUnit::Microsecond
-        } else {
-            TimeUnit::Nanosecond
-        };
+        let unit =
+            if self.0 & NANOSECONDS == 0 { TimeUnit::Microsecond } else { TimeUnit::Nanosecond };
         let types = [
             (BOOLEAN, DataType::Boolean),
             (SMALL_INTEGER | LONG_INTEGER, DataType::Int64),
@@ -83,19 +80,11 @@ impl Kinds {
             ),
             (SMALL_INTEGER | DOUBLE, DataType::Float64),
             (DATE, DataType::Date32),
-            (
-                DATE | TIMESTAMP | NANOSECONDS,
-                DataType::Timestamp(unit, None),
-            ),
-            (
-                INSTANT | NANOSECONDS,
-                DataType::Timestamp(unit, Some("UTC".into())),
-            ),
+            (DATE | TIMESTAMP | NANOSECONDS, DataType::Timestamp(unit, None)),
+            (INSTANT | NANOSECONDS, DataType::Timestamp(unit, Some("UTC".into()))),
             (STRING, DataType::Utf8),
         ];
-        types
-            .into_iter()
-            .find_map(|(kinds, data_type)| is_within(kinds).then_some(data_type))
+        types.into_iter().find_map(|(kinds, data_type)| is_within(kinds).then_some(data_type))
     }
 }
 
@@ -115,11 +104,7 @@ fn number_kind(number: &Number, text: &str) -> u16 {
         .count()
         .saturating_sub(number.digits().rev().take_while(is_zero).count());
     let is_in_range = digits == 0 || text.parse().is_ok_and(f64::is_normal);
-    if digits <= MAX_DOUBLE_DIGITS && is_in_range {
-        DOUBLE
-    } else {
-        OTHER
-    }
+    if digits <= MAX_DOUBLE_DIGITS && is_in_range { DOUBLE } else { OTHER }
 }
 
 fn time_kind(text: &str) -> Option<u16> {

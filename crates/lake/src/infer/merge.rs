@@ -38,10 +38,7 @@ pub(super) fn fields(earlier: &Fields, later: &Fields) -> Result<Fields> {
         Ok(Field::new(field.name(), data_type, true))
     });
     let mut is_new = vec![true; later.len()];
-    positions
-        .iter()
-        .flatten()
-        .for_each(|&position| is_new[position] = false);
+    positions.iter().flatten().for_each(|&position| is_new[position] = false);
     let new = std::iter::zip(later, is_new)
         .filter(|(_, is_new)| *is_new)
         .map(|(field, _)| Ok(Field::clone(field)));

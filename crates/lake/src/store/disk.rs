@@ -20,9 +20,7 @@ use super::{Content, Entries, Object, Store, Upload, changed, is_hidden};
 use crate::error::{Error, ErrorKind, Result, bail, error};
 use crate::location::Location;
 
-const READ: OFlags = OFlags::RDONLY
-    .union(OFlags::CLOEXEC)
-    .union(OFlags::NONBLOCK);
+const READ: OFlags = OFlags::RDONLY.union(OFlags::CLOEXEC).union(OFlags::NONBLOCK);
 
 #[derive(Debug, Clone)]
 pub(crate) struct Disk {
@@ -33,10 +31,7 @@ pub(crate) struct Disk {
 
 impl Disk {
     pub(crate) fn new(location: &Location, allowed: &Location) -> Self {
-        Self {
-            location: Arc::new(location.clone()),
-            trusted: allowed.segments().len(),
-        }
+        Self { location: Arc::new(location.clone()), trusted: allowed.segments().len() }
     }
 
     /// Opens a file or a folder. With `create`, it and its missing parents are made as folders.
@@ -50,11 +45,7 @@ impl Disk {
             }
             other => other.into(),
         })?;
-        for name in rest
-            .iter()
-            .map(String::as_str)
-            .chain(path.split_terminator('/'))
-        {
+        for name in rest.iter().map(String::as_str).chain(path.split_terminator('/')) {
             if name == ".." {
                 return Err(io::ErrorKind::PermissionDenied.into());
             }
@@ -83,11 +74,8 @@ impl Disk {
         for entry in names {
             let entry = entry.map_err(|errno| failed(errno.into()))?;
             let name = entry.file_name().to_string_lossy();
-            let path = if folder.is_empty() {
-                name.to_string()
-            } else {
-                format!("{folder}/{name}")
-            };
+            let path =
+                if folder.is_empty() { name.to_string() } else { format!("{folder}/{name}") };
             let stat = fs::statat(&descriptor, entry.file_name(), AtFlags::SYMLINK_NOFOLLOW);
             let Some(stat) = if_present(stat.map_err(io::Error::from)).map_err(failed)? else {
                 continue;
@@ -102,11 +90,7 @@ impl Disk {
                 FileType::Directory => entries.folders.push(path),
                 _ if is_hidden(&name, true) => {}
                 FileType::Symlink => return Err(self.failure(&path, Errno::LOOP.into())),
-                _ => bail!(
-                    FailedPrecondition,
-                    "{} is neither a plain file nor a folder",
-                    url()
-                ),
+                _ => bail!(FailedPrecondition, "{} is neither a plain file nor a folder", url()),
             }
         }
         Ok(entries)
@@ -181,8 +165,7 @@ impl Store for Disk {
     }
 
     async fn list(&self, folder: &str, _deep: bool) -> Result<Entries> {
-        self.run(folder, |disk, folder| Ok(disk.entries(folder)))
-            .await?
+        self.run(folder, |disk, folder| Ok(disk.entries(folder))).await?
     }
 
     async fn find(&self, path: &str) -> Result<Option<Object>> {
@@ -203,11 +186,7 @@ impl Store for Disk {
     }
 
     fn create(&self, path: &str) -> Result<Box<dyn Upload>> {
-        Ok(Box::new(Draft {
-            disk: self.clone(),
-            path: path.to_owned(),
-            file: None,
-        }))
+        Ok(Box::new(Draft { disk: self.clone(), path: path.to_owned(), file: None }))
     }
 
     async fn delete(&self, path: &str) -> Result<()> {
@@ -270,32 +249,21 @@ impl Upload for Draft {
     async fn write(&mut self, bytes: Bytes) -> Result<()> {
         let mut file = self.take_file().await?;
         self.file = Some(
-            self.disk
-                .run(&self.path, move |_, _| {
-                    file.write_all(&bytes).map(|()| file)
-                })
-                .await?,
+            self.disk.run(&self.path, move |_, _| file.write_all(&bytes).map(|()| file)).await?,
         );
         Ok(())
     }
 
     async fn close(&mut self) -> Result<()> {
         let file = self.take_file().await?;
-        self.disk
-            .run(&self.path, move |_, _| file.sync_data())
-            .await
+        self.disk.run(&self.path, move |_, _| file.sync_data()).await
     }
 
     async fn publish(&mut self) -> Result<()> {
         let publish = |disk: &Disk, path: &str| {
             let (folder, name) = split(path);
             let folder = disk.descend(folder, true)?;
-            fs::renameat(
-                disk.descend("", false)?,
-                Self::hidden_name(path),
-                &folder,
-                name,
-            )?;
+            fs::renameat(disk.descend("", false)?, Self::hidden_name(path), &folder, name)?;
             Ok(fs::fsync(folder)?)
         };
         self.disk.run(&self.path, publish).await
@@ -316,11 +284,7 @@ impl Upload for Draft {
 
 fn object(path: String, stat: &Stat) -> Object {
     let version = format!("{}-{}.{}", stat.st_ino, stat.st_mtime, stat.st_mtime_nsec);
-    Object {
-        path,
-        size: stat.st_size as u64,
-        version: Some(version),
-    }
+    Object { path, size: stat.st_size as u64, version: Some(version) }
 }
 
 /// A path's folder and its last name.

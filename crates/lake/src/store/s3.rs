@@ -82,20 +82,12 @@ impl Prefix {
         let names: Vec<_> = key.as_ref().split('/').map(str::to_owned).collect();
         match names.strip_prefix(self.location.segments()) {
             Some(rest) => Ok(rest.join("/")),
-            None => bail!(
-                Unavailable,
-                "the S3 server listed an object outside {}",
-                self.location
-            ),
+            None => bail!(Unavailable, "the S3 server listed an object outside {}", self.location),
         }
     }
 
     fn object(&self, meta: ObjectMeta) -> Result<Object> {
-        Ok(Object {
-            path: self.path(&meta.location)?,
-            size: meta.size,
-            version: meta.e_tag,
-        })
+        Ok(Object { path: self.path(&meta.location)?, size: meta.size, version: meta.e_tag })
     }
 
     fn failure(&self, path: &str, error: &object_store::Error) -> Error {
@@ -127,14 +119,10 @@ impl Store for Prefix {
         let (objects, folders): (Vec<_>, _) =
             listed.map_err(|error| self.failure(folder, &error))?;
         // Consoles mark a folder with an object of the folder's own name.
-        let files = objects
-            .into_iter()
-            .filter(|meta| meta.location != key)
-            .map(|meta| self.object(meta));
-        let folders = folders
-            .iter()
-            .filter(|folder| **folder != key)
-            .map(|folder| self.path(folder));
+        let files =
+            objects.into_iter().filter(|meta| meta.location != key).map(|meta| self.object(meta));
+        let folders =
+            folders.iter().filter(|folder| **folder != key).map(|folder| self.path(folder));
         Ok(Entries {
             files: files.collect::<Result<_>>()?,
             folders: folders.collect::<Result<_>>()?,
@@ -198,14 +186,7 @@ impl Content for Download {
             if_match: self.object.version.clone(),
             ..GetOptions::default()
         };
-        let bytes = async {
-            self.prefix
-                .client
-                .get_opts(&self.key, options)
-                .await?
-                .bytes()
-                .await
-        };
+        let bytes = async { self.prefix.client.get_opts(&self.key, options).await?.bytes().await };
         bytes.await.map_err(|error| match error {
             object_store::Error::NotFound { .. } | object_store::Error::Precondition { .. } => {
                 changed(&self.prefix.location.url_of(&self.object.path))
@@ -240,13 +221,8 @@ impl Multipart {
                 .await
                 .map_err(|error| self.failure(&error))?,
         };
-        let permit = Arc::clone(&self.prefix.parts_in_flight)
-            .acquire_owned()
-            .await;
-        let part = self
-            .upload
-            .insert(upload)
-            .put_part(std::mem::take(&mut self.unsent).into());
+        let permit = Arc::clone(&self.prefix.parts_in_flight).acquire_owned().await;
+        let part = self.upload.insert(upload).put_part(std::mem::take(&mut self.unsent).into());
         self.parts.spawn(async move {
             let _permit = permit;
             part.await
@@ -255,8 +231,7 @@ impl Multipart {
     }
 
     fn check(&self, sent: Result<object_store::Result<()>, tokio::task::JoinError>) -> Result<()> {
-        sent.map_err(|error| error!(Internal, "{error}"))?
-            .map_err(|error| self.failure(&error))
+        sent.map_err(|error| error!(Internal, "{error}"))?.map_err(|error| self.failure(&error))
     }
 
     fn failure(&self, error: &object_store::Error) -> Error {

@@ -46,19 +46,11 @@ fn urls_that_need_normalising_are_refused_without_being_repeated() {
 
 #[test]
 fn only_whole_names_match_an_allowed_prefix() {
-    let keys = s3_settings(&[
-        ("AWS_ACCESS_KEY_ID", "id"),
-        ("AWS_SECRET_ACCESS_KEY", "secret"),
-    ]);
+    let keys = s3_settings(&[("AWS_ACCESS_KEY_ID", "id"), ("AWS_SECRET_ACCESS_KEY", "secret")]);
     let lake = Lake::new(&["s3://lake/data/".into(), "file:///srv/lake".into()], keys).unwrap();
     let open = |url| lake.table(&layout(url, "").unwrap(), schema("a bigint"));
 
-    for url in [
-        "s3://lake/data",
-        "S3A://lake/data/t/",
-        "file:///srv/lake/t",
-        "file:/srv/lake",
-    ] {
+    for url in ["s3://lake/data", "S3A://lake/data/t/", "file:///srv/lake/t", "file:/srv/lake"] {
         open(url).unwrap();
     }
     for url in [
@@ -83,26 +75,10 @@ async fn nothing_is_allowed_by_default() {
     let layout = site.layout("format=json");
 
     assert_fails(site.lake.infer(&layout).await, PermissionDenied, &[]);
-    assert_fails(
-        site.lake.check(&layout, &schema("a bigint")).await,
-        PermissionDenied,
-        &[],
-    );
-    assert_fails(
-        site.read_with(&layout, "a bigint").await,
-        PermissionDenied,
-        &[],
-    );
-    assert_fails(
-        site.create(&layout, None, "SELECT 1 AS a").await,
-        PermissionDenied,
-        &[],
-    );
-    assert_fails(
-        site.append(&layout, "SELECT 1 AS a").await,
-        PermissionDenied,
-        &[],
-    );
+    assert_fails(site.lake.check(&layout, &schema("a bigint")).await, PermissionDenied, &[]);
+    assert_fails(site.read_with(&layout, "a bigint").await, PermissionDenied, &[]);
+    assert_fails(site.create(&layout, None, "SELECT 1 AS a").await, PermissionDenied, &[]);
+    assert_fails(site.append(&layout, "SELECT 1 AS a").await, PermissionDenied, &[]);
 }
 
 #[tokio::test]
@@ -117,16 +93,7 @@ async fn links_are_not_followed_when_reading() {
         let (site, secret) = site_with_secret();
         let link = site.outside.path().join(link);
         std::fs::create_dir_all(link.parent().unwrap()).unwrap();
-        symlink(
-            secret
-                .components()
-                .as_path()
-                .join(target)
-                .components()
-                .as_path(),
-            &link,
-        )
-        .unwrap();
+        symlink(secret.components().as_path().join(target).components().as_path(), &link).unwrap();
 
         assert_fails(
             site.read("format=json", "a bigint").await,
@@ -143,14 +110,7 @@ async fn a_link_put_in_place_after_listing_is_not_followed() {
         .declare(&site.layout("format=json"), "a bigint")
         .await
         .unwrap();
-    let plan = site
-        .context
-        .table("t")
-        .await
-        .unwrap()
-        .create_physical_plan()
-        .await
-        .unwrap();
+    let plan = site.context.table("t").await.unwrap().create_physical_plan().await.unwrap();
 
     std::fs::remove_dir_all(site.path("folder")).unwrap();
     symlink(secret, site.path("folder")).unwrap();
@@ -175,16 +135,8 @@ async fn links_are_not_followed_when_writing() {
         site.layout("partitioned_by=deep+p"),
     ] {
         let rows = "SELECT 1 AS a, 1 AS deep, 1 AS p UNION ALL SELECT 2, 2, 2";
-        assert_fails(
-            site.append(&layout, rows).await,
-            PermissionDenied,
-            &["symbolic link"],
-        );
-        assert_fails(
-            site.create(&layout, None, rows).await,
-            PermissionDenied,
-            &["symbolic link"],
-        );
+        assert_fails(site.append(&layout, rows).await, PermissionDenied, &["symbolic link"]);
+        assert_fails(site.create(&layout, None, rows).await, PermissionDenied, &["symbolic link"]);
     }
 
     assert_eq!(secret.read_dir().unwrap().count(), 1);
@@ -196,11 +148,7 @@ async fn the_allowed_folder_may_be_a_link_but_must_exist() {
     let (mut site, secret) = site_with_secret();
     let link = site.outside.path().join("lake/t");
     site.lake = Lake::new(&[format!("file://{}", link.display())], s3_settings(&[])).unwrap();
-    assert_fails(
-        site.read("format=json", "a bigint").await,
-        NotFound,
-        &["--external-location"],
-    );
+    assert_fails(site.read("format=json", "a bigint").await, NotFound, &["--external-location"]);
 
     symlink(secret, link).unwrap();
 

@@ -12,10 +12,7 @@ async fn read(
     properties: &str,
     columns: &str,
 ) -> datafusion::error::Result<Vec<String>> {
-    Site::new()
-        .put("data", content)
-        .read(&format!("format=csv {properties}"), columns)
-        .await
+    Site::new().put("data", content).read(&format!("format=csv {properties}"), columns).await
 }
 
 #[tokio::test]
@@ -55,27 +52,14 @@ async fn declared_columns_find_their_header() {
         FailedPrecondition,
         &["'id, full name'", "column name"],
     );
-    assert_fails(
-        read(titled, "", "").await,
-        DataLoss,
-        &["line 3", "skip_header_line_count"],
-    );
-    assert_eq!(
-        read(titled, "skip_header_line_count=3", "")
-            .await
-            .unwrap()
-            .len(),
-        2
-    );
+    assert_fails(read(titled, "", "").await, DataLoss, &["line 3", "skip_header_line_count"]);
+    assert_eq!(read(titled, "skip_header_line_count=3", "").await.unwrap().len(), 2);
 }
 
 #[tokio::test]
 async fn properties_describe_other_dialects() {
     for (content, properties) in [
-        (
-            "1,'Zoë, \"Z\"',1.5,2024-01-31\n2,,,\n",
-            "skip_header_line_count=0 csv_quote='",
-        ),
+        ("1,'Zoë, \"Z\"',1.5,2024-01-31\n2,,,\n", "skip_header_line_count=0 csv_quote='"),
         (
             "a,b,c,d\n1,\"Zoë, \\\"Z\\\"\",1.5,2024-01-31\n2,\\N,\\N,\n",
             r"skip_header_line_count=1 csv_escape=\ null_format=\N",
@@ -85,20 +69,14 @@ async fn properties_describe_other_dialects() {
             "csv_separator=: csv_decimal_separator=,",
         ),
     ] {
-        assert_eq!(
-            read(content, properties, COLUMNS).await.unwrap(),
-            ROWS,
-            "{content}"
-        );
+        assert_eq!(read(content, properties, COLUMNS).await.unwrap(), ROWS, "{content}");
     }
 }
 
 #[tokio::test]
 async fn quotes_keep_line_breaks_and_tell_an_empty_string_from_null() {
     assert_eq!(
-        read("a,b\n1,\"x\r\ny\"\n2,\"\"\n3,\n", "", "")
-            .await
-            .unwrap(),
+        read("a,b\n1,\"x\r\ny\"\n2,\"\"\n3,\n", "", "").await.unwrap(),
         ["1|x\r\ny", "2|", "3|NULL"]
     );
 }
@@ -106,31 +84,11 @@ async fn quotes_keep_line_breaks_and_tell_an_empty_string_from_null() {
 #[tokio::test]
 async fn what_is_ambiguous_gets_a_message() {
     for (content, columns, words) in [
-        (
-            "a;b\n1;1.234\n",
-            "a bigint, b double",
-            ["line 2: column b", "csv_decimal_separator"],
-        ),
-        (
-            "a;b\n1;1,5\n",
-            "a bigint, b double",
-            ["'1,5'", "csv_decimal_separator"],
-        ),
-        (
-            "a,b\n1,1.000\n",
-            "a bigint, b bigint",
-            ["'1.000'", "grouped"],
-        ),
-        (
-            "a,b\n1,1.23457E+15\n",
-            "a bigint, b bigint",
-            ["E+15", "rounded"],
-        ),
-        (
-            "a,b\n1,01/02/2024\n",
-            "a bigint, b date",
-            ["01/02/2024", "date_parse"],
-        ),
+        ("a;b\n1;1.234\n", "a bigint, b double", ["line 2: column b", "csv_decimal_separator"]),
+        ("a;b\n1;1,5\n", "a bigint, b double", ["'1,5'", "csv_decimal_separator"]),
+        ("a,b\n1,1.000\n", "a bigint, b bigint", ["'1.000'", "grouped"]),
+        ("a,b\n1,1.23457E+15\n", "a bigint, b bigint", ["E+15", "rounded"]),
+        ("a,b\n1,01/02/2024\n", "a bigint, b date", ["01/02/2024", "date_parse"]),
         ("a,b;c\n1,2;3\n", "", ["line 1", "csv_separator"]),
         ("1,x\n2,y\n", "", ["'1'", "skip_header_line_count"]),
         ("a,a\n1,2\n", "", ["'a'", "twice"]),
@@ -142,14 +100,8 @@ async fn what_is_ambiguous_gets_a_message() {
 
 #[tokio::test]
 async fn other_numbers_in_the_file_tell_what_a_point_means() {
-    assert_eq!(
-        read("a;b\n0.5;1.234\n", "", "b double").await.unwrap(),
-        ["1.234"]
-    );
-    assert_eq!(
-        read("a\tb\nx\t1.234\n", "", "b double").await.unwrap(),
-        ["1.234"]
-    );
+    assert_eq!(read("a;b\n0.5;1.234\n", "", "b double").await.unwrap(), ["1.234"]);
+    assert_eq!(read("a\tb\nx\t1.234\n", "", "b double").await.unwrap(), ["1.234"]);
     assert_fails(
         read("a\tb\n0,5\t1.234\n", "", "b double").await,
         FailedPrecondition,
@@ -163,16 +115,9 @@ async fn broken_rows_are_reported_with_their_line() {
         ("a,b\n1,x\n2,Smith, J\n", "line 3: the row has 3 cells"),
         ("a,b\r1,x\r2", "line 3: the row has 1 cells"),
         ("a,b\n1,\"x\n2,y\n", "line 2: the quote that opens"),
-        (
-            "a,b\n1,\"5\" nail\"\n",
-            "line 2: 'nail\"' follows a closing quote",
-        ),
+        ("a,b\n1,\"5\" nail\"\n", "line 2: 'nail\"' follows a closing quote"),
     ] {
-        assert_fails(
-            read(content, "", "a bigint, b varchar").await,
-            DataLoss,
-            &[cause],
-        );
+        assert_fails(read(content, "", "a bigint, b varchar").await, DataLoss, &[cause]);
     }
 }
 
@@ -180,8 +125,7 @@ async fn broken_rows_are_reported_with_their_line() {
 async fn inference_keeps_as_text_what_a_type_would_change() {
     let site = Site::new();
     site.put("1", "n,zip,phone,x,ok,at,utc,local,none\n1,01234,+4420,1,TRUE,2024-01-31 10:30,2024-01-31T10:30:00Z,01/02/2024,\n");
-    site.put("2", "N,x,at\n-2,2.5e3,2024-02-01\n")
-        .put("3", "late\n");
+    site.put("2", "N,x,at\n-2,2.5e3,2024-02-01\n").put("3", "late\n");
 
     let expected = "n bigint, zip varchar, phone varchar, x double, ok boolean, at timestamp(6), utc timestamp(6) with time zone, \
                     local varchar, none varchar, late varchar";

@@ -20,32 +20,17 @@ async fn names_match_ignoring_case_at_every_depth() {
 
     assert_eq!(
         rows.unwrap(),
-        [
-            "Ada|{street: NULL, city: London}|[{job: poet, episode: NULL}, NULL]",
-            "Bo|NULL|NULL"
-        ]
+        ["Ada|{street: NULL, city: London}|[{job: poet, episode: NULL}, NULL]", "Bo|NULL|NULL"]
     );
 }
 
 #[tokio::test]
 async fn an_exact_name_wins_and_a_tie_is_refused() {
-    assert_eq!(
-        read(r#"{"ID": 1, "id": 2, "Id": 3}"#, "id bigint")
-            .await
-            .unwrap(),
-        ["2"]
-    );
-    assert_fails(
-        read(r#"{"ID": 1, "Id": 3}"#, "id bigint").await,
-        FailedPrecondition,
-        &["twice"],
-    );
+    assert_eq!(read(r#"{"ID": 1, "id": 2, "Id": 3}"#, "id bigint").await.unwrap(), ["2"]);
+    assert_fails(read(r#"{"ID": 1, "Id": 3}"#, "id bigint").await, FailedPrecondition, &["twice"]);
 
     let site = Site::new();
-    site.put("data", r#"{"a": 1, "A": 2} {"A": 3}"#)
-        .declare(&site.layout(JSON), "")
-        .await
-        .unwrap();
+    site.put("data", r#"{"a": 1, "A": 2} {"A": 3}"#).declare(&site.layout(JSON), "").await.unwrap();
     assert_eq!(site.query("SELECT a FROM t").await.unwrap(), ["1", "NULL"]);
 }
 
@@ -70,10 +55,8 @@ async fn a_json_column_takes_any_value_with_all_its_digits() {
 #[tokio::test]
 async fn every_common_arrangement_gives_the_same_rows() {
     let lines = "{\"a\":1,\"b\":\"é}\"}\n{\"a\":2}\n";
-    let utf16: Vec<_> = format!("\u{feff}{lines}")
-        .encode_utf16()
-        .flat_map(u16::to_le_bytes)
-        .collect();
+    let utf16: Vec<_> =
+        format!("\u{feff}{lines}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     let members = [
         compress(FileCompressionType::GZIP, &lines[..9]).await,
         compress(FileCompressionType::GZIP, &lines[9..]).await,
@@ -87,11 +70,7 @@ async fn every_common_arrangement_gives_the_same_rows() {
         utf16,
         members.concat(),
     ];
-    for kind in [
-        FileCompressionType::ZSTD,
-        FileCompressionType::BZIP2,
-        FileCompressionType::XZ,
-    ] {
+    for kind in [FileCompressionType::ZSTD, FileCompressionType::BZIP2, FileCompressionType::XZ] {
         contents.push(compress(kind, lines).await);
     }
     for content in contents {
@@ -116,17 +95,10 @@ async fn markers_and_work_folders_are_skipped() {
     ] {
         site.put(junk, "junk");
     }
-    site.put("empty", "")
-        .put("part-0", r#"{"a": 1}"#)
-        .put("2024/01/part-0", r#"{"a": 2}"#);
+    site.put("empty", "").put("part-0", r#"{"a": 1}"#).put("2024/01/part-0", r#"{"a": 2}"#);
 
     assert_eq!(site.read(JSON, "").await.unwrap(), ["1", "2"]);
-    assert_eq!(
-        site.read_with(&site.layout_at("t/part-0", JSON), "")
-            .await
-            .unwrap(),
-        ["1"]
-    );
+    assert_eq!(site.read_with(&site.layout_at("t/part-0", JSON), "").await.unwrap(), ["1"]);
 }
 
 #[tokio::test]
@@ -144,21 +116,12 @@ async fn each_query_lists_the_files_afresh() {
 async fn damage_is_reported_with_the_file_and_the_line() {
     let gzip = compress(FileCompressionType::GZIP, &"{\"a\": 1}\n".repeat(100)).await;
     let cases: [(&[u8], _); 8] = [
-        (
-            b"{\"a\": 1}\n{\"a\": 2\n{\"a\": 3}\n",
-            "data, line 3: invalid JSON",
-        ),
+        (b"{\"a\": 1}\n{\"a\": 2\n{\"a\": 3}\n", "data, line 3: invalid JSON"),
         (b"{\"a\": 1}\n{\"a\": \"x", "data, line 2: invalid JSON"),
         (b"{\"a\": 1, \"unread\": [1,,2]}", "line 1: invalid JSON"),
-        (
-            b"{\"a\": 1}\n\n17\n",
-            "line 3: each row must be a JSON object",
-        ),
+        (b"{\"a\": 1}\n\n17\n", "line 3: each row must be a JSON object"),
         (b"[{\"a\": 1},", "data is cut short"),
-        (
-            b"{\"a\": 1}\n{\"b\": \"caf\xe9\"}",
-            "line 2: the text is not UTF-8",
-        ),
+        (b"{\"a\": 1}\n{\"b\": \"caf\xe9\"}", "line 2: the text is not UTF-8"),
         (&gzip[..gzip.len() - 5], "data cannot be decompressed"),
         (b"PAR1\x15\x04", "format = 'PARQUET'"),
     ];
@@ -187,11 +150,9 @@ async fn no_value_is_rounded_or_cut_to_fit() {
         ("7", "array(bigint)"),
         ("[]", "row(b bigint)"),
     ] {
-        let outcome = read(
-            format!("{{}}\n{{\"r\": {{\"a\": {value}}}}}"),
-            &format!("r row(a {data_type})"),
-        )
-        .await;
+        let outcome =
+            read(format!("{{}}\n{{\"r\": {{\"a\": {value}}}}}"), &format!("r row(a {data_type})"))
+                .await;
         assert_fails(outcome, FailedPrecondition, &["line 2: column r.a:", value]);
     }
 }
@@ -211,28 +172,13 @@ async fn rows_may_span_buffers() {
     let site = Site::new();
     let text: String = (0..90)
         .map(|n| {
-            format!(
-                "{{\"n\": {n}, \"s\": \"{}\"}}\n",
-                "é\\\"".repeat(100) + &"é".repeat(30_000)
-            )
+            format!("{{\"n\": {n}, \"s\": \"{}\"}}\n", "é\\\"".repeat(100) + &"é".repeat(30_000))
         })
         .collect();
-    site.put("data", &text)
-        .declare(&site.layout(JSON), "n bigint, s varchar")
-        .await
-        .unwrap();
-    assert_eq!(
-        site.query("SELECT sum(n), count(DISTINCT s) FROM t")
-            .await
-            .unwrap(),
-        ["4005|1"]
-    );
+    site.put("data", &text).declare(&site.layout(JSON), "n bigint, s varchar").await.unwrap();
+    assert_eq!(site.query("SELECT sum(n), count(DISTINCT s) FROM t").await.unwrap(), ["4005|1"]);
 
     site.put("data", text + "oops");
 
-    assert_fails(
-        site.query("SELECT count(*) FROM t").await,
-        DataLoss,
-        &["line 91"],
-    );
+    assert_fails(site.query("SELECT count(*) FROM t").await, DataLoss, &["line 91"]);
 }

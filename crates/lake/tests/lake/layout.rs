@@ -18,10 +18,7 @@ fn the_stored_form_is_stable() {
         ("partitioned_by", "ARRAY['a', 'b']"),
         ("csv_separator", r"'\t'"),
     ];
-    assert_eq!(
-        properties,
-        expected.map(|(name, value)| (name, value.to_owned()))
-    );
+    assert_eq!(properties, expected.map(|(name, value)| (name, value.to_owned())));
     assert_eq!(
         serde_json::to_string(&layout("s3://b/t", "").unwrap()).unwrap(),
         r#"{"location":"s3://b/t","format":"parquet"}"#
@@ -49,22 +46,12 @@ async fn columns_must_suit_the_layout() {
     let site = Site::new();
     for (properties, columns, cause) in [
         ("partitioned_by=c", "a bigint, b bigint", "not a column"),
-        (
-            "partitioned_by=b",
-            "a bigint, b array(bigint)",
-            "cannot be partitioned by b",
-        ),
+        ("partitioned_by=b", "a bigint, b array(bigint)", "cannot be partitioned by b"),
         ("partitioned_by=A", "a bigint", "at least one column"),
-        (
-            "",
-            "a interval day to second",
-            "column a: files cannot hold",
-        ),
+        ("", "a interval day to second", "column a: files cannot hold"),
     ] {
         assert_fails(
-            site.lake
-                .check(&site.layout(properties), &schema(columns))
-                .await,
+            site.lake.check(&site.layout(properties), &schema(columns)).await,
             InvalidArgument,
             &[cause],
         );
@@ -75,38 +62,22 @@ async fn columns_must_suit_the_layout() {
 fn a_bucket_needs_credentials_from_the_start() {
     let start = |variables| Lake::new(&["s3://lake".into()], s3_settings(variables));
 
-    assert_fails(
-        start(&[]),
-        InvalidArgument,
-        &["AWS_ACCESS_KEY_ID", "--s3-instance-credentials"],
-    );
+    assert_fails(start(&[]), InvalidArgument, &["AWS_ACCESS_KEY_ID", "--s3-instance-credentials"]);
     assert_fails(
         start(&[("AWS_ACCESS_KEY_ID", ""), ("AWS_SECRET_ACCESS_KEY", "")]),
         InvalidArgument,
         &["no S3 credentials"],
     );
-    assert_fails(
-        start(&[("AWS_ROLE_ARN", "arn")]),
-        InvalidArgument,
-        &["no S3 credentials"],
-    );
-    start(&[
-        ("AWS_ACCESS_KEY_ID", "id\n"),
-        ("AWS_SECRET_ACCESS_KEY", "secret\n"),
-    ])
-    .unwrap();
+    assert_fails(start(&[("AWS_ROLE_ARN", "arn")]), InvalidArgument, &["no S3 credentials"]);
+    start(&[("AWS_ACCESS_KEY_ID", "id\n"), ("AWS_SECRET_ACCESS_KEY", "secret\n")]).unwrap();
 }
 
 #[test]
 fn debug_output_has_no_secret_or_endpoint() {
-    let settings = s3_settings(&[
-        ("AWS_ACCESS_KEY_ID", "hush-id"),
-        ("AWS_SECRET_ACCESS_KEY", "hush-key"),
-    ]);
+    let settings =
+        s3_settings(&[("AWS_ACCESS_KEY_ID", "hush-id"), ("AWS_SECRET_ACCESS_KEY", "hush-key")]);
     let lake = Lake::new(&["s3://lake".into()], settings.clone()).unwrap();
-    let table = lake
-        .table(&layout("s3a://lake/t", "").unwrap(), schema("a bigint"))
-        .unwrap();
+    let table = lake.table(&layout("s3a://lake/t", "").unwrap(), schema("a bigint")).unwrap();
 
     let shown = format!("{settings:?} {lake:?} {table:?}");
 

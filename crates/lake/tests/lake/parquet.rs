@@ -12,22 +12,12 @@ use crate::site::{Site, assert_fails};
 impl Site {
     /// A query's result, with Arrow's own types, in row groups of a thousand.
     async fn parquet(&self, sql: &str) -> Vec<u8> {
-        let batches = self
-            .context
-            .sql(sql)
-            .await
-            .unwrap()
-            .collect()
-            .await
-            .unwrap();
-        let properties = WriterProperties::builder()
-            .set_max_row_group_row_count(Some(1000))
-            .build();
+        let batches = self.context.sql(sql).await.unwrap().collect().await.unwrap();
+        let properties =
+            WriterProperties::builder().set_max_row_group_row_count(Some(1000)).build();
         let mut writer =
             ArrowWriter::try_new(Vec::new(), batches[0].schema(), Some(properties)).unwrap();
-        batches
-            .iter()
-            .for_each(|batch| writer.write(batch).unwrap());
+        batches.iter().for_each(|batch| writer.write(batch).unwrap());
         writer.into_inner().unwrap()
     }
 
@@ -39,17 +29,8 @@ impl Site {
                 None => plan.children().into_iter().map(total).sum(),
             }
         }
-        let plan = self
-            .context
-            .sql(sql)
-            .await
-            .unwrap()
-            .create_physical_plan()
-            .await
-            .unwrap();
-        collect(Arc::clone(&plan), self.context.task_ctx())
-            .await
-            .unwrap();
+        let plan = self.context.sql(sql).await.unwrap().create_physical_plan().await.unwrap();
+        collect(Arc::clone(&plan), self.context.task_ctx()).await.unwrap();
         total(&plan)
     }
 }
@@ -74,20 +55,10 @@ async fn files_may_differ_in_case_order_and_width() {
         site.infer("").await.unwrap(),
         "note varchar, jobs array(row(pay bigint, job varchar)), id bigint"
     );
-    let rows = site
-        .read(
-            "",
-            "Id smallint, jobs array(row(Job varchar)), note varchar",
-        )
-        .await
-        .unwrap();
+    let rows =
+        site.read("", "Id smallint, jobs array(row(Job varchar)), note varchar").await.unwrap();
     assert_eq!(rows, ["1|[{Job: poet}]|NULL", "2|[{Job: cook}]|x"]);
-    assert_eq!(
-        site.query("SELECT count(*) FROM t WHERE note IS NULL")
-            .await
-            .unwrap(),
-        ["1"]
-    );
+    assert_eq!(site.query("SELECT count(*) FROM t WHERE note IS NULL").await.unwrap(), ["1"]);
     assert_eq!(site.query("SELECT count(*) FROM t").await.unwrap(), ["2"]);
 }
 
@@ -124,11 +95,7 @@ async fn a_value_that_a_declared_type_would_change_is_an_error() {
         ("ts date", ".001500"),
         ("s json", "'no'"),
     ] {
-        assert_fails(
-            site.read("", column).await,
-            FailedPrecondition,
-            &["t/data: column", value],
-        );
+        assert_fails(site.read("", column).await, FailedPrecondition, &["t/data: column", value]);
     }
     site.put("other", site.parquet("SELECT 'x' AS n").await);
     assert_fails(
@@ -146,10 +113,7 @@ async fn statistics_skip_row_groups_whatever_the_names_and_widths() {
         .declare(&site.layout(""), "id bigint, x double, pad varchar")
         .await
         .unwrap();
-    assert_eq!(
-        site.query("SELECT count(*), sum(id) FROM t").await.unwrap(),
-        ["20000|199990000"]
-    );
+    assert_eq!(site.query("SELECT count(*), sum(id) FROM t").await.unwrap(), ["20000|199990000"]);
     assert_eq!(site.rows_read("SELECT * FROM t").await, 20_000);
 
     for filter in [
@@ -166,22 +130,13 @@ async fn statistics_skip_row_groups_whatever_the_names_and_widths() {
 #[tokio::test]
 async fn nan_is_not_pruned_away() {
     let site = Site::new();
-    site.put(
-        "data",
-        site.parquet("SELECT unnest([5.0, CAST('NaN' AS double)]) AS x")
-            .await,
-    )
-    .declare(&site.layout(""), "")
-    .await
-    .unwrap();
+    site.put("data", site.parquet("SELECT unnest([5.0, CAST('NaN' AS double)]) AS x").await)
+        .declare(&site.layout(""), "")
+        .await
+        .unwrap();
 
     for filter in ["x <> 5", "x > 6"] {
-        assert_eq!(
-            site.query(&format!("SELECT x FROM t WHERE {filter}"))
-                .await
-                .unwrap(),
-            ["NaN"]
-        );
+        assert_eq!(site.query(&format!("SELECT x FROM t WHERE {filter}")).await.unwrap(), ["NaN"]);
     }
 }
 
@@ -193,13 +148,7 @@ async fn a_damaged_file_is_named() {
     zeroed[4..200].fill(0);
     site.put("sound", &sound);
 
-    for damaged in [
-        &sound[..sound.len() / 2],
-        &sound[2000..],
-        &zeroed,
-        b"a,b\n",
-        b"x",
-    ] {
+    for damaged in [&sound[..sound.len() / 2], &sound[2000..], &zeroed, b"a,b\n", b"x"] {
         assert_fails(
             site.put("damaged", damaged).read("", "a bigint").await,
             DataLoss,
@@ -211,8 +160,7 @@ async fn a_damaged_file_is_named() {
 #[tokio::test]
 async fn a_delta_table_is_refused() {
     let site = Site::new();
-    site.put("part-0", site.parquet("SELECT 1 AS a").await)
-        .put("_delta_log/0.json", "{}");
+    site.put("part-0", site.parquet("SELECT 1 AS a").await).put("_delta_log/0.json", "{}");
 
     assert_fails(site.read("", "").await, FailedPrecondition, &["Delta Lake"]);
     assert_fails(

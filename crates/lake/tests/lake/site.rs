@@ -40,16 +40,9 @@ pub(crate) fn s3_settings(variables: &[(&str, &str)]) -> S3Settings {
 
 /// Reads properties such as `format=csv partitioned_by=a+b`.
 pub(crate) fn layout(url: &str, properties: &str) -> aeroflight_lake::Result<Layout> {
-    let pairs = properties
-        .split_whitespace()
-        .map(|pair| pair.split_once('=').unwrap());
+    let pairs = properties.split_whitespace().map(|pair| pair.split_once('=').unwrap());
     let mut properties: BTreeMap<_, _> = pairs
-        .map(|(name, values)| {
-            (
-                name.to_owned(),
-                values.split('+').map(str::to_owned).collect(),
-            )
-        })
+        .map(|(name, values)| (name.to_owned(), values.split('+').map(str::to_owned).collect()))
         .collect();
     properties.insert("external_location".into(), vec![url.to_owned()]);
     Layout::from_properties(properties)
@@ -79,12 +72,7 @@ pub(crate) fn rows_of(
 
 pub(crate) async fn compress(kind: FileCompressionType, text: &str) -> Vec<u8> {
     let plain = stream::iter([Ok(Bytes::from(text.to_owned()))]).boxed();
-    kind.convert_to_compress_stream(plain)
-        .unwrap()
-        .try_collect::<Vec<_>>()
-        .await
-        .unwrap()
-        .concat()
+    kind.convert_to_compress_stream(plain).unwrap().try_collect::<Vec<_>>().await.unwrap().concat()
 }
 
 /// Checks an error's kind, and that its message has each of `words`.
@@ -98,10 +86,7 @@ pub(crate) fn assert_fails<T: std::fmt::Debug, E: std::error::Error + 'static>(
     let error = Error::among_causes(&outer).unwrap_or_else(|| panic!("not the lake's: {outer}"));
     assert_eq!(error.kind(), kind, "{error}");
     for word in words {
-        assert!(
-            error.to_string().contains(word),
-            "{word:?} is not in: {error}"
-        );
+        assert!(error.to_string().contains(word), "{word:?} is not in: {error}");
     }
 }
 
@@ -109,19 +94,12 @@ impl Site {
     pub(crate) fn new() -> Self {
         let outside = TempDir::new().unwrap();
         std::fs::create_dir(outside.path().join("lake")).unwrap();
-        let lake = Lake::new(
-            &[format!("file://{}/lake", outside.path().display())],
-            s3_settings(&[]),
-        )
-        .unwrap();
-        let config = SessionConfig::new()
-            .with_target_partitions(3)
-            .with_repartition_file_min_size(1024);
-        Self {
-            outside,
-            lake,
-            context: SessionContext::new_with_config(config),
-        }
+        let lake =
+            Lake::new(&[format!("file://{}/lake", outside.path().display())], s3_settings(&[]))
+                .unwrap();
+        let config =
+            SessionConfig::new().with_target_partitions(3).with_repartition_file_min_size(1024);
+        Self { outside, lake, context: SessionContext::new_with_config(config) }
     }
 
     /// A path within the table's folder.
@@ -139,9 +117,7 @@ impl Site {
     pub(crate) fn files(&self) -> Vec<String> {
         fn walk(path: &Path) -> Vec<PathBuf> {
             match path.read_dir() {
-                Ok(entries) => entries
-                    .flat_map(|entry| walk(&entry.unwrap().path()))
-                    .collect(),
+                Ok(entries) => entries.flat_map(|entry| walk(&entry.unwrap().path())).collect(),
                 Err(_) => Vec::from_iter(path.exists().then(|| path.to_owned())),
             }
         }
@@ -158,30 +134,20 @@ impl Site {
     }
 
     pub(crate) fn layout_at(&self, path: &str, properties: &str) -> Layout {
-        layout(
-            &format!("file://{}/lake/{path}", self.outside.path().display()),
-            properties,
-        )
-        .unwrap()
+        layout(&format!("file://{}/lake/{path}", self.outside.path().display()), properties)
+            .unwrap()
     }
 
     pub(crate) async fn infer(&self, properties: &str) -> Result<String> {
-        Ok(columns(
-            self.lake.infer(&self.layout(properties)).await?.fields(),
-        ))
+        Ok(columns(self.lake.infer(&self.layout(properties)).await?.fields()))
     }
 
     /// Makes `t` the name of a table. No columns means that they are inferred.
     pub(crate) async fn declare(&self, layout: &Layout, columns: &str) -> Result<()> {
-        let schema = if columns.is_empty() {
-            self.lake.infer(layout).await?
-        } else {
-            schema(columns)
-        };
+        let schema =
+            if columns.is_empty() { self.lake.infer(layout).await? } else { schema(columns) };
         self.context.deregister_table("t")?;
-        self.context
-            .register_table("t", self.lake.table(layout, schema)?)
-            .map(drop)
+        self.context.register_table("t", self.lake.table(layout, schema)?).map(drop)
     }
 
     /// The rows, sorted, each with `|` between its values.
@@ -212,13 +178,7 @@ impl Site {
     }
 
     pub(crate) async fn rows(&self, sql: &str) -> SendableRecordBatchStream {
-        self.context
-            .sql(sql)
-            .await
-            .unwrap()
-            .execute_stream()
-            .await
-            .unwrap()
+        self.context.sql(sql).await.unwrap().execute_stream().await.unwrap()
     }
 
     pub(crate) async fn start(
@@ -227,14 +187,7 @@ impl Site {
         previous: Option<&Layout>,
         sql: &str,
     ) -> Result<Export> {
-        self.lake
-            .create(
-                &self.context.state(),
-                layout,
-                previous,
-                self.rows(sql).await,
-            )
-            .await
+        self.lake.create(&self.context.state(), layout, previous, self.rows(sql).await).await
     }
 
     /// CREATE TABLE AS, which gives the layout to store.
@@ -251,8 +204,6 @@ impl Site {
     }
 
     pub(crate) async fn append(&self, layout: &Layout, sql: &str) -> Result<u64> {
-        self.lake
-            .append(&self.context.state(), layout, self.rows(sql).await)
-            .await
+        self.lake.append(&self.context.state(), layout, self.rows(sql).await).await
     }
 }

@@ -45,15 +45,9 @@ enum Values {
 impl Builder {
     pub(super) fn new(field: &Field, notation: &Notation) -> Result<Self> {
         let nested = |fields: &[Arc<Field>]| -> Result<Values> {
-            let children = fields
-                .iter()
-                .map(|child| Builder::new(child, notation))
-                .collect::<Result<_>>()?;
-            Ok(Values::Nested {
-                children,
-                lengths: Vec::new(),
-                nulls: NullBufferBuilder::new(0),
-            })
+            let children =
+                fields.iter().map(|child| Builder::new(child, notation)).collect::<Result<_>>()?;
+            Ok(Values::Nested { children, lengths: Vec::new(), nulls: NullBufferBuilder::new(0) })
         };
         // Builders start empty, since a file can have thousands of columns.
         let values = match field.data_type() {
@@ -87,30 +81,19 @@ impl Builder {
                 field.name()
             ),
         };
-        Ok(Builder {
-            field: field.clone(),
-            notation: notation.clone(),
-            values,
-        })
+        Ok(Builder { field: field.clone(), notation: notation.clone(), values })
     }
 
     pub(super) fn push(&mut self, cell: Option<Cell<'_>>) -> Result<()> {
         let whole = cell.map(Cell::text).transpose()?;
-        let text = whole
-            .as_deref()
-            .map(str::trim)
-            .filter(|text| !text.is_empty());
+        let text = whole.as_deref().map(str::trim).filter(|text| !text.is_empty());
         let (field, notation) = (&self.field, &self.notation);
         match &mut self.values {
             Values::Text(values) => values.append_option(whole.as_deref()),
             Values::Json(values) => {
                 let is_valid =
                     |json: &str| serde_json::from_str::<&serde_json::value::RawValue>(json).is_ok();
-                let json = if let Some(Cell::Json(json)) = cell {
-                    Some(json)
-                } else {
-                    text
-                };
+                let json = if let Some(Cell::Json(json)) = cell { Some(json) } else { text };
                 values.append_option(read(field, json, |json| is_valid(json).then_some(json))?);
             }
             Values::Boolean(values) => values.append_option(read(field, text, boolean)?),
@@ -122,23 +105,16 @@ impl Builder {
             Values::Integer(values) => values.append_option(read(field, text, |text| {
                 integer(text, field.data_type(), notation)
             })?),
-            Values::Float(values) => values.append_option(read(field, text, |text| {
-                float(text, field.data_type(), notation)
-            })?),
+            Values::Float(values) => values
+                .append_option(read(field, text, |text| float(text, field.data_type(), notation))?),
             Values::Decimal(values, precision, scale) => {
                 let fits =
                     |value: &i128| Decimal128Type::is_valid_decimal_precision(*value, *precision);
                 values.append_option(read(field, text, |text| {
-                    Number::parse(text, notation.decimal_mark)?
-                        .scaled(*scale)
-                        .filter(fits)
+                    Number::parse(text, notation.decimal_mark)?.scaled(*scale).filter(fits)
                 })?);
             }
-            Values::Nested {
-                children,
-                lengths,
-                nulls,
-            } => {
+            Values::Nested { children, lengths, nulls } => {
                 nulls.append(text.is_some());
                 lengths.push(push_nested(field, children, text)?);
             }
@@ -155,19 +131,11 @@ impl Builder {
             Values::Integer(values) => cast(&values.finish(), data_type)?,
             Values::Float(values) => cast(&values.finish(), data_type)?,
             Values::Decimal(values, ..) => Arc::new(values.finish()),
-            Values::Nested {
-                children,
-                lengths,
-                nulls,
-            } => {
-                let mut arrays: Vec<ArrayRef> = children
-                    .iter_mut()
-                    .map(Builder::finish)
-                    .collect::<Result<_>>()?;
-                let (offsets, nulls) = (
-                    OffsetBuffer::from_lengths(mem::take(lengths)),
-                    nulls.finish(),
-                );
+            Values::Nested { children, lengths, nulls } => {
+                let mut arrays: Vec<ArrayRef> =
+                    children.iter_mut().map(Builder::finish).collect::<Result<_>>()?;
+                let (offsets, nulls) =
+                    (OffsetBuffer::from_lengths(mem::take(lengths)), nulls.finish());
                 let fields = children.iter().map(|child| child.field.clone()).collect();
                 match data_type {
                     DataType::List(item) => Arc::new(ListArray::try_new(
@@ -196,10 +164,7 @@ fn push_nested(field: &Field, children: &mut [Builder], json: Option<&str>) -> R
     match (field.data_type(), children) {
         (DataType::List(_), [child]) => {
             let items = items(json.unwrap_or("[]")).with_context(misfit)?;
-            items
-                .iter()
-                .try_for_each(|item| child.push(*item))
-                .map(|()| items.len())
+            items.iter().try_for_each(|item| child.push(*item)).map(|()| items.len())
         }
         (DataType::Map(..), [keys, values]) => {
             let entries = members(json.unwrap_or("{}")).with_context(misfit)?;
@@ -216,18 +181,13 @@ fn push_nested(field: &Field, children: &mut [Builder], json: Option<&str>) -> R
                 let position = names()
                     .position(|name| *name == key)
                     .or_else(|| names().position(|name| name.eq_ignore_ascii_case(&key)));
-                let slot = position
-                    .map(|position| &mut cells[position])
-                    .filter(|slot| slot.is_none());
+                let slot =
+                    position.map(|position| &mut cells[position]).filter(|slot| slot.is_none());
                 *slot
                     .with_context(|| format!("the row has no field left for the key {key:?}"))? =
                     cell;
             }
-            fields
-                .iter_mut()
-                .zip(cells)
-                .try_for_each(|(child, cell)| child.push(cell))
-                .map(|()| 0)
+            fields.iter_mut().zip(cells).try_for_each(|(child, cell)| child.push(cell)).map(|()| 0)
         }
     }
 }
@@ -237,8 +197,7 @@ fn read<'a, T>(
     text: Option<&'a str>,
     parse: impl Fn(&'a str) -> Option<T>,
 ) -> Result<Option<T>> {
-    text.map(|text| parse(text).ok_or_else(|| anyhow!(misfit(field, text))))
-        .transpose()
+    text.map(|text| parse(text).ok_or_else(|| anyhow!(misfit(field, text)))).transpose()
 }
 
 fn misfit(field: &Field, text: &str) -> String {
@@ -251,10 +210,7 @@ fn misfit(field: &Field, text: &str) -> String {
         _ => "",
     };
     let type_name = sql_type::type_name(field).map_or_else(|| data_type.to_string(), str::to_owned);
-    format!(
-        "{} does not fit the type {type_name}{advice}",
-        excerpt(text)
-    )
+    format!("{} does not fit the type {type_name}{advice}", excerpt(text))
 }
 
 fn boolean(text: &str) -> Option<bool> {
@@ -268,9 +224,9 @@ fn boolean(text: &str) -> Option<bool> {
 fn integer(text: &str, data_type: &DataType, notation: &Notation) -> Option<i64> {
     let moment = || Moment::parse(text, &notation.date_format);
     match data_type {
-        DataType::Date32 => moment()
-            .filter(|moment| moment.offset.is_none())?
-            .since_epoch(NANOS_PER_DAY),
+        DataType::Date32 => {
+            moment().filter(|moment| moment.offset.is_none())?.since_epoch(NANOS_PER_DAY)
+        }
         DataType::Timestamp(unit, zone) => {
             let unit_nanos = match unit {
                 TimeUnit::Second => 1_000_000_000,
@@ -282,9 +238,7 @@ fn integer(text: &str, data_type: &DataType, notation: &Notation) -> Option<i64>
             moment()
                 .filter(|moment| {
                     zone.is_some()
-                        || moment
-                            .offset
-                            .is_none_or(|offset| offset.local_minus_utc() == 0)
+                        || moment.offset.is_none_or(|offset| offset.local_minus_utc() == 0)
                 })?
                 .since_epoch(unit_nanos)
         }

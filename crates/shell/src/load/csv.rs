@@ -46,15 +46,9 @@ impl Csv {
         ensure!(!sample.iter().take(4).any(|byte| *byte == 0), NOT_UTF8);
         // Excel's own way to name the delimiter. The line's ending stays, as a blank line.
         let declared = match sample[..] {
-            [
-                b's' | b'S',
-                b'e' | b'E',
-                b'p' | b'P',
-                b'=',
-                delimiter,
-                b'\r' | b'\n',
-                ..,
-            ] => Some(delimiter),
+            [b's' | b'S', b'e' | b'E', b'p' | b'P', b'=', delimiter, b'\r' | b'\n', ..] => {
+                Some(delimiter)
+            }
             _ => None,
         };
         sample.drain(..declared.map_or(0, |_| "sep=,".len()));
@@ -65,10 +59,7 @@ impl Csv {
         let ends_lines_with_line_feed =
             sample.iter().find(|byte| matches!(byte, b'\r' | b'\n')) != Some(&b'\r');
         let end = &END[usize::from(ends_lines_with_line_feed)..];
-        let input = Cursor::new(sample)
-            .chain(text)
-            .chain(end.as_bytes())
-            .take(MAX_ROW_BYTES);
+        let input = Cursor::new(sample).chain(text).chain(end.as_bytes()).take(MAX_ROW_BYTES);
         let mut csv = Csv {
             reader: dialect::reader(delimiter).from_reader(input),
             delimiter,
@@ -76,27 +67,16 @@ impl Csv {
             ends_lines_with_line_feed,
             line: lines_skipped,
             record: StringRecord::new(),
-            names: arguments
-                .columns
-                .iter()
-                .map(|name| name.trim().to_owned())
-                .collect(),
+            names: arguments.columns.iter().map(|name| name.trim().to_owned()).collect(),
             is_padded: false,
             null_texts: arguments.null.clone(),
         };
         if csv.names.is_empty() {
             csv.read_header(arguments.header)?;
         }
-        ensure!(
-            csv.names.len() <= MAX_COLUMNS,
-            "it has more than {MAX_COLUMNS} columns"
-        );
+        ensure!(csv.names.len() <= MAX_COLUMNS, "it has more than {MAX_COLUMNS} columns");
         let mut seen = std::collections::HashSet::new();
-        if let Some(name) = csv
-            .names
-            .iter()
-            .find(|name| !name.is_empty() && !seen.insert(*name))
-        {
+        if let Some(name) = csv.names.iter().find(|name| !name.is_empty() && !seen.insert(*name)) {
             bail!("two columns are named {name}; rename one");
         }
         Ok(csv)
@@ -107,17 +87,11 @@ impl Csv {
             if self.is_blank() {
                 continue;
             }
-            self.names = self
-                .record
-                .iter()
-                .map(|name| name.trim().to_owned())
-                .collect();
+            self.names = self.record.iter().map(|name| name.trim().to_owned()).collect();
             self.is_padded = self.record.len() > 1
                 && self.record.iter().skip(1).all(|name| name.starts_with(' '));
-            if let Some(value) = self
-                .names
-                .iter()
-                .find(|name| !is_certain && notation::is_number_or_date(name))
+            if let Some(value) =
+                self.names.iter().find(|name| !is_certain && notation::is_number_or_date(name))
             {
                 bail!(
                     "line {} should name the columns, but has {}; give --columns if the file has no header, --skip-lines if it comes later, or --header if this is it",
@@ -138,21 +112,14 @@ impl Csv {
             return Ok(false);
         }
         // The parser dates a row from before any blank lines, so count back from its end instead.
-        let breaks = record
-            .as_slice()
-            .iter()
-            .filter(|byte| **byte == b'\n')
-            .count() as u64;
+        let breaks = record.as_slice().iter().filter(|byte| **byte == b'\n').count() as u64;
         let end = self.lines_skipped + self.reader.position().line();
         let is_swallowed = record.as_slice().ends_with(b"\n\0\n");
         let is_past_line_feed = self.ends_lines_with_line_feed && !is_swallowed;
         self.line =
             (end - breaks - u64::from(is_past_line_feed && end > breaks)).max(self.line + 1);
         let line = self.line;
-        ensure!(
-            !is_swallowed,
-            "line {line} opens a quote that is never closed"
-        );
+        ensure!(!is_swallowed, "line {line} opens a quote that is never closed");
         ensure!(
             self.reader.get_ref().limit() > 0,
             "line {line} is over {} MiB, or opens a quote that is never closed",
@@ -193,16 +160,10 @@ impl Rows for Csv {
             }
         }
         let line = self.line;
-        let is_named = |position: usize| {
-            self.names
-                .get(position)
-                .is_some_and(|name| !name.is_empty())
-        };
-        let needed = self
-            .names
-            .iter()
-            .rposition(|name| !name.is_empty())
-            .map_or(0, |last| last + 1);
+        let is_named =
+            |position: usize| self.names.get(position).is_some_and(|name| !name.is_empty());
+        let needed =
+            self.names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);
         ensure!(
             self.record.len() >= needed,
             "line {line} has {} of the {needed} values that the header names",

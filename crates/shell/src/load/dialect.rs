@@ -17,10 +17,7 @@ pub(super) fn parse_delimiter(text: &str) -> Result<u8, &'static str> {
 
 pub(super) fn reader(delimiter: u8) -> csv::ReaderBuilder {
     let mut builder = csv::ReaderBuilder::new();
-    builder
-        .delimiter(delimiter)
-        .has_headers(false)
-        .flexible(true);
+    builder.delimiter(delimiter).has_headers(false).flexible(true);
     builder
 }
 
@@ -43,17 +40,11 @@ pub(super) fn find_delimiter(sample: &[u8]) -> Result<u8> {
 
 /// Whether the first row has the usual number of values, and how many rows do; `None` if it splits nothing.
 fn evenness(sample: &[u8], delimiter: u8) -> Option<(bool, usize)> {
-    let rows = reader(delimiter)
-        .from_reader(sample)
-        .into_byte_records()
-        .take(SAMPLE_ROWS)
-        .flatten();
+    let rows =
+        reader(delimiter).from_reader(sample).into_byte_records().take(SAMPLE_ROWS).flatten();
     let widths: Vec<usize> = rows.map(|row| row.len()).collect();
     let rows_with = |width: usize| widths.iter().filter(|other| **other == width).count();
     let first = *widths.first()?;
-    let usual = widths
-        .iter()
-        .copied()
-        .max_by_key(|width| (rows_with(*width), *width == first))?;
+    let usual = widths.iter().copied().max_by_key(|width| (rows_with(*width), *width == first))?;
     (usual > 1 || first > 1).then(|| (first == usual, rows_with(usual.max(first))))
 }

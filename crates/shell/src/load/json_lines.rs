@@ -60,13 +60,7 @@ impl Rows for JsonLines {
         loop {
             self.buffer.clear();
             self.line += 1;
-            if self
-                .text
-                .by_ref()
-                .take(MAX_ROW_BYTES)
-                .read_until(b'\n', &mut self.buffer)?
-                == 0
-            {
+            if self.text.by_ref().take(MAX_ROW_BYTES).read_until(b'\n', &mut self.buffer)? == 0 {
                 return Ok(None);
             }
             if !self.buffer.trim_ascii().is_empty() {
@@ -115,12 +109,7 @@ pub(super) fn members(json: &str) -> Result<Vec<(String, Option<Cell<'_>>)>> {
 /// The parser's line number would be within the value, and so mislead.
 fn describe(error: serde_json::Error) -> anyhow::Error {
     let place = format!(" at line {} column {}", error.line(), error.column());
-    anyhow!(
-        "{}",
-        error
-            .to_string()
-            .replace(&place, &format!(" at character {}", error.column()))
-    )
+    anyhow!("{}", error.to_string().replace(&place, &format!(" at character {}", error.column())))
 }
 
 struct Members;

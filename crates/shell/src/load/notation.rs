@@ -33,10 +33,7 @@ pub(super) struct Notation {
 
 impl Default for Notation {
     fn default() -> Self {
-        Notation {
-            decimal_mark: '.',
-            date_format: ISO_DATE.into(),
-        }
+        Notation { decimal_mark: '.', date_format: ISO_DATE.into() }
     }
 }
 
@@ -58,14 +55,10 @@ impl Number {
         let unsigned = text.strip_prefix(['-', '+', '−']).unwrap_or(text);
         let (mantissa, exponent) = unsigned
             .split_once(['e', 'E'])
-            .map_or((unsigned, None), |(mantissa, exponent)| {
-                (mantissa, Some(exponent))
-            });
+            .map_or((unsigned, None), |(mantissa, exponent)| (mantissa, Some(exponent)));
         let (whole, fraction) = mantissa
             .split_once(decimal_mark)
-            .map_or((mantissa, None), |(whole, fraction)| {
-                (whole, Some(fraction))
-            });
+            .map_or((mantissa, None), |(whole, fraction)| (whole, Some(fraction)));
         let mut digits = ungrouped(whole, if decimal_mark == '.' { ',' } else { '.' })?;
         let whole_digits = digits.len();
         digits.push_str(fraction.unwrap_or_default());
@@ -96,23 +89,15 @@ impl Number {
             return Some(0);
         }
         let factor = 10_i128.checked_pow((power + i64::from(scale)).try_into().ok()?)?;
-        digits
-            .parse::<i128>()
-            .ok()?
-            .checked_mul(if self.is_negative { -factor } else { factor })
+        digits.parse::<i128>().ok()?.checked_mul(if self.is_negative { -factor } else { factor })
     }
 
     /// The nearest double, unless the number is beyond their range.
     pub(super) fn nearest_double(&self) -> Option<f64> {
         let (digits, power) = self.significant();
         let magnitude: f64 = format!("0{digits}e{power}").parse().ok()?;
-        (magnitude.is_finite() && (magnitude != 0.0 || digits.is_empty())).then_some(
-            if self.is_negative {
-                -magnitude
-            } else {
-                magnitude
-            },
-        )
+        (magnitude.is_finite() && (magnitude != 0.0 || digits.is_empty()))
+            .then_some(if self.is_negative { -magnitude } else { magnitude })
     }
 
     /// Whether a double gives back every digit.
@@ -145,8 +130,7 @@ fn ungrouped(whole: &str, other_mark: char) -> Option<String> {
 
 /// NaN or an infinity.
 pub(super) fn named_float(text: &str) -> Option<f64> {
-    text.ends_with(char::is_alphabetic)
-        .then(|| text.parse().ok())?
+    text.ends_with(char::is_alphabetic).then(|| text.parse().ok())?
 }
 
 pub(super) fn boolean(text: &str) -> Option<bool> {
@@ -171,11 +155,7 @@ impl Moment {
             text[..text.len() - rest.len()].split(|character: char| !character.is_ascii_digit());
         (!date_format.contains("%Y") || numbers.any(|number| number.len() >= 4)).then_some(())?;
         if rest.is_empty() {
-            return Some(Moment {
-                local: date.into(),
-                has_time: false,
-                offset: None,
-            });
+            return Some(Moment { local: date.into(), has_time: false, offset: None });
         }
         let clock = rest.strip_prefix(['T', ' ', ','])?.trim_start();
         let (time, zone) = TIME_FORMATS
@@ -183,11 +163,7 @@ impl Moment {
             .find_map(|format| NaiveTime::parse_and_remainder(clock, format).ok())?;
         // The parser passes over digits beyond nanoseconds, and takes a leap second.
         let fraction = clock.split_once('.').map_or("", |(_, fraction)| fraction);
-        (fraction
-            .bytes()
-            .take_while(u8::is_ascii_digit)
-            .skip(9)
-            .all(|digit| digit == b'0')
+        (fraction.bytes().take_while(u8::is_ascii_digit).skip(9).all(|digit| digit == b'0')
             && time.nanosecond() < 1_000_000_000)
             .then_some(())?;
         let offset = match zone.trim_start() {
@@ -197,11 +173,7 @@ impl Moment {
             offset if offset.len() <= "+01:00".len() => Some(offset.parse().ok()?),
             _ => return None,
         };
-        Some(Moment {
-            local: date.and_time(time),
-            has_time: true,
-            offset,
-        })
+        Some(Moment { local: date.and_time(time), has_time: true, offset })
     }
 
     /// The time since 1970 in units of so many nanoseconds, if it is a whole number of them and fits.
@@ -215,10 +187,6 @@ impl Moment {
 }
 
 pub(super) fn is_number_or_date(text: &str) -> bool {
-    ['.', ',']
-        .into_iter()
-        .any(|mark| Number::parse(text, mark).is_some())
-        || DATE_FORMATS
-            .iter()
-            .any(|format| Moment::parse(text, format).is_some())
+    ['.', ','].into_iter().any(|mark| Number::parse(text, mark).is_some())
+        || DATE_FORMATS.iter().any(|format| Moment::parse(text, format).is_some())
 }

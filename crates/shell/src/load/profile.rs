@@ -30,11 +30,7 @@ impl Column {
     }
 
     fn new(name: &str, data_type: DataType, notation: Notation) -> Self {
-        Column {
-            field: Field::new(name, data_type, true),
-            notation,
-            remark: None,
-        }
+        Column { field: Field::new(name, data_type, true), notation, remark: None }
     }
 }
 
@@ -58,12 +54,7 @@ struct Reading<T> {
 
 impl<T> Reading<T> {
     fn new(findings: T) -> Self {
-        Reading {
-            findings,
-            tested: 0,
-            accepted: 0,
-            refuted_by: None,
-        }
+        Reading { findings, tested: 0, accepted: 0, refuted_by: None }
     }
 
     fn holds(&self) -> bool {
@@ -109,15 +100,11 @@ impl Numbers {
         self.has_finite = true;
         self.has_code |= number.looks_like_code;
         self.exceeds_bigint |= number.whole_digits > 18
-            && number
-                .scaled(0)
-                .is_none_or(|value| i64::try_from(value).is_err());
+            && number.scaled(0).is_none_or(|value| i64::try_from(value).is_err());
         self.exceeds_double |= !number.fits_double();
         self.needs_float |= number.exponent.is_some();
         self.whole_digits = self.whole_digits.max(number.whole_digits);
-        self.fraction_digits = self
-            .fraction_digits
-            .max(number.digits.len() - number.whole_digits);
+        self.fraction_digits = self.fraction_digits.max(number.digits.len() - number.whole_digits);
         Some(())
     }
 
@@ -125,20 +112,12 @@ impl Numbers {
         let fits_decimal =
             self.whole_digits + self.fraction_digits <= DECIMAL128_MAX_PRECISION.into();
         match self {
-            Numbers { has_code: true, .. }
-            | Numbers {
-                has_finite: false, ..
-            } => None,
+            Numbers { has_code: true, .. } | Numbers { has_finite: false, .. } => None,
             // Longer runs of digits are identifiers more often than quantities.
-            Numbers {
-                needs_float: false,
-                fraction_digits: 0,
-                ..
-            } => (!self.exceeds_bigint).then_some(DataType::Int64),
-            Numbers {
-                exceeds_double: false,
-                ..
-            } => Some(DataType::Float64),
+            Numbers { needs_float: false, fraction_digits: 0, .. } => {
+                (!self.exceeds_bigint).then_some(DataType::Int64)
+            }
+            Numbers { exceeds_double: false, .. } => Some(DataType::Float64),
             _ => (fits_decimal && !self.needs_float).then_some(DataType::Decimal128(
                 DECIMAL128_MAX_PRECISION,
                 self.fraction_digits as i8,
@@ -164,21 +143,16 @@ impl Moments {
         self.has_time |= moment.has_time;
         self.has_offset |= moment.offset.is_some();
         self.lacks_offset |= moment.offset.is_none();
-        let fineness = [1_000_000, 1000]
-            .iter()
-            .filter(|unit| moment.local.nanosecond() % *unit != 0)
-            .count();
+        let fineness =
+            [1_000_000, 1000].iter().filter(|unit| moment.local.nanosecond() % *unit != 0).count();
         self.fineness = self.fineness.max(fineness);
         self.exceeds_nanoseconds |= moment.since_epoch(1).is_none();
         Some(())
     }
 
     fn lossless_type(&self) -> Option<DataType> {
-        let unit = [
-            TimeUnit::Millisecond,
-            TimeUnit::Microsecond,
-            TimeUnit::Nanosecond,
-        ][self.fineness];
+        let unit =
+            [TimeUnit::Millisecond, TimeUnit::Microsecond, TimeUnit::Nanosecond][self.fineness];
         let is_lossy = (self.has_offset && self.lacks_offset)
             || (unit == TimeUnit::Nanosecond && self.exceeds_nanoseconds);
         let data_type = if self.has_time {
@@ -211,9 +185,7 @@ impl Profile {
         let formats = arguments
             .date_format
             .as_deref()
-            .map_or(DATE_FORMATS.to_vec(), |format| {
-                vec![format, DATE_FORMATS[0]]
-            });
+            .map_or(DATE_FORMATS.to_vec(), |format| vec![format, DATE_FORMATS[0]]);
         Profile {
             values: 0,
             first: None,
@@ -221,21 +193,11 @@ impl Profile {
             has_comma: false,
             booleans: Reading::new(()),
             numbers: marks
-                .map(|decimal_mark| {
-                    Reading::new(Numbers {
-                        decimal_mark,
-                        ..Numbers::default()
-                    })
-                })
+                .map(|decimal_mark| Reading::new(Numbers { decimal_mark, ..Numbers::default() }))
                 .collect(),
             moments: formats
                 .into_iter()
-                .map(|format| {
-                    Reading::new(Moments {
-                        format: format.into(),
-                        ..Moments::default()
-                    })
-                })
+                .map(|format| Reading::new(Moments { format: format.into(), ..Moments::default() }))
                 .collect(),
             json_strings: 0,
             json_others: 0,
@@ -244,11 +206,8 @@ impl Profile {
 
     pub(super) fn observe(&mut self, line: u64, cell: Cell<'_>) -> Result<()> {
         if let Cell::Json(raw) = cell {
-            *(if raw.starts_with('"') {
-                &mut self.json_strings
-            } else {
-                &mut self.json_others
-            }) += 1;
+            *(if raw.starts_with('"') { &mut self.json_strings } else { &mut self.json_others }) +=
+                1;
         }
         let text = cell.text()?;
         let text = text.trim();
@@ -262,8 +221,7 @@ impl Profile {
             self.first_marked.get_or_insert_with(example);
             self.has_comma |= text.contains(',');
         }
-        self.booleans
-            .test(&example, |()| notation::boolean(text).map(drop));
+        self.booleans.test(&example, |()| notation::boolean(text).map(drop));
         for reading in &mut self.numbers {
             reading.test(&example, |numbers| numbers.read(text));
         }
@@ -281,10 +239,7 @@ impl Profile {
             return Ok(Column::text(name));
         }
         let json = || {
-            Ok(Column {
-                field: typed_field(name, DataType::Utf8, "json"),
-                ..Column::text(name)
-            })
+            Ok(Column { field: typed_field(name, DataType::Utf8, "json"), ..Column::text(name) })
         };
         if self.json_strings > 0 {
             return json();
@@ -301,10 +256,7 @@ impl Profile {
         {
             return typed(
                 data_type,
-                Notation {
-                    decimal_mark: numbers.decimal_mark,
-                    ..Notation::default()
-                },
+                Notation { decimal_mark: numbers.decimal_mark, ..Notation::default() },
             );
         }
         if self.json_others > 0 && !self.numbers.iter().any(Reading::holds) {
@@ -315,10 +267,7 @@ impl Profile {
         {
             return typed(
                 data_type,
-                Notation {
-                    date_format: Arc::clone(&moments.format),
-                    ..Notation::default()
-                },
+                Notation { date_format: Arc::clone(&moments.format), ..Notation::default() },
             );
         }
         Ok(Column {
@@ -340,15 +289,10 @@ impl Profile {
         if target.data_type().is_numeric() {
             let holding = self.numbers.iter().filter(|reading| reading.holds());
             let settled = self.settle_mark(holding, suggests_decimal_comma, "")?;
-            notation.decimal_mark = settled
-                .unwrap_or_else(|| furthest(&self.numbers))
-                .decimal_mark;
+            notation.decimal_mark = settled.unwrap_or_else(|| furthest(&self.numbers)).decimal_mark;
         } else if target.data_type().is_temporal() {
             notation.date_format = Arc::clone(
-                &self
-                    .settle_format("")?
-                    .unwrap_or_else(|| furthest(&self.moments))
-                    .format,
+                &self.settle_format("")?.unwrap_or_else(|| furthest(&self.moments)).format,
             );
         }
         Ok(Column {
@@ -385,11 +329,8 @@ impl Profile {
     }
 
     fn settle_format(&self, remedy: &str) -> Result<Option<&Moments>> {
-        let mut holding = self
-            .moments
-            .iter()
-            .filter(|reading| reading.holds())
-            .map(|reading| &reading.findings);
+        let mut holding =
+            self.moments.iter().filter(|reading| reading.holds()).map(|reading| &reading.findings);
         match (holding.next(), holding.next(), &self.first) {
             (Some(one), Some(other), Some(example)) if self.moments.len() == DATE_FORMATS.len() => {
                 bail!(

@@ -31,11 +31,7 @@ pub(super) struct Source {
 
 impl Source {
     pub(super) fn open(path: &Path, format: Option<FileFormat>) -> Result<Self> {
-        let file = if path == Path::new("-") {
-            None
-        } else {
-            Some(File::open(path)?)
-        };
+        let file = if path == Path::new("-") { None } else { Some(File::open(path)?) };
         let format = format
             .or_else(|| format_of(path))
             .context("its name implies no format; give --format csv, json or parquet")?;
@@ -44,11 +40,7 @@ impl Source {
             Some(pipe) => spool(pipe)?,
             None => spool(io::stdin())?,
         };
-        Ok(Source {
-            format,
-            length: file.metadata()?.len(),
-            file,
-        })
+        Ok(Source { format, length: file.metadata()?.len(), file })
     }
 
     /// The file from its start. Handles share their position, so only one may be in use.

@@ -31,24 +31,19 @@ fn read(
         Ok(arrow::compute::concat_batches(&upload.schema, &batches)?)
     };
     let batch = convert().map_err(|error| format!("{error:#}"))?;
-    let columns = batch
-        .schema_ref()
-        .fields()
-        .iter()
-        .zip(batch.columns())
-        .map(|(field, column)| {
-            let value = |row| {
-                if column.is_null(row) {
-                    "NULL".to_owned()
-                } else {
-                    array_value_to_string(column, row).unwrap()
-                }
-            };
-            let values: Vec<String> = (0..column.len()).map(value).collect();
-            let data_type = crate::sql_type::type_name(field)
-                .map_or(field.data_type().to_string(), str::to_owned);
-            format!("{} {data_type}: {}", field.name(), values.join(" | "))
-        });
+    let columns = batch.schema_ref().fields().iter().zip(batch.columns()).map(|(field, column)| {
+        let value = |row| {
+            if column.is_null(row) {
+                "NULL".to_owned()
+            } else {
+                array_value_to_string(column, row).unwrap()
+            }
+        };
+        let values: Vec<String> = (0..column.len()).map(value).collect();
+        let data_type =
+            crate::sql_type::type_name(field).map_or(field.data_type().to_string(), str::to_owned);
+        format!("{} {data_type}: {}", field.name(), values.join(" | "))
+    });
     Ok(columns.collect())
 }
 
@@ -58,31 +53,18 @@ fn csv(text: &str, options: &[&str]) -> Result<Vec<String>, String> {
 
 /// The inferred type and values of one column.
 fn inferred(values: &[&str]) -> String {
-    let rows: String = values
-        .iter()
-        .map(|value| format!("\"{value}\",x\n"))
-        .collect();
+    let rows: String = values.iter().map(|value| format!("\"{value}\",x\n")).collect();
     csv(&format!("c,other\n{rows}"), &[])
         .map_or_else(|error| error, |columns| columns[0][2..].to_owned())
 }
 
 fn fitted(data_type: DataType, value: &str) -> String {
     let text = format!("c\n\"{}\"\n", value.replace('"', "\"\""));
-    let columns = read(
-        ".csv",
-        text.as_bytes(),
-        &[],
-        Some(vec![Field::new("c", data_type, true)]),
-    );
+    let columns = read(".csv", text.as_bytes(), &[], Some(vec![Field::new("c", data_type, true)]));
     columns.map_or_else(
         |error| error,
         |columns| {
-            columns[0]
-                .rsplit_once("): ")
-                .or(columns[0].split_once(": "))
-                .unwrap()
-                .1
-                .to_owned()
+            columns[0].rsplit_once("): ").or(columns[0].split_once(": ")).unwrap().1.to_owned()
         },
     )
 }
@@ -105,15 +87,9 @@ fn a_type_is_inferred_only_if_it_keeps_every_value() {
         (&["+4930123"], "Utf8: +4930123"),
         (&["12E3"], "Utf8: 12E3"),
         (&["9223372036854775808"], "Utf8: 9223372036854775808"),
-        (
-            &["1", "2.50", "1.5e3", "NaN"],
-            "Float64: 1.0 | 2.5 | 1500.0 | NaN",
-        ),
+        (&["1", "2.50", "1.5e3", "NaN"], "Float64: 1.0 | 2.5 | 1500.0 | NaN"),
         (&["0.10000000000000001"], "Float64: 0.1"),
-        (
-            &["0.5", "9007199254740993"],
-            "Decimal128(38, 1): 0.5 | 9007199254740993.0",
-        ),
+        (&["0.5", "9007199254740993"], "Decimal128(38, 1): 0.5 | 9007199254740993.0"),
         (&["1.0e999"], "Utf8: 1.0e999"),
         (&["Nan", "inf"], "Utf8: Nan | inf"),
         (&["1,234.5", "7"], "Float64: 1234.5 | 7.0"),
@@ -121,10 +97,7 @@ fn a_type_is_inferred_only_if_it_keeps_every_value() {
         (&["TRUE", "false"], "Boolean: true | false"),
         (&["2024-02-29"], "Date32: 2024-02-29"),
         (&["2023-02-29"], "Utf8: 2023-02-29"),
-        (
-            &["01/02/2024", "13/02/2024"],
-            "Date32: 2024-02-01 | 2024-02-13",
-        ),
+        (&["01/02/2024", "13/02/2024"], "Date32: 2024-02-01 | 2024-02-13"),
         (&["1/2/24"], "Utf8: 1/2/24"),
         (
             &["2/13/2024 1:05 PM", "2/14/2024"],
@@ -138,10 +111,7 @@ fn a_type_is_inferred_only_if_it_keeps_every_value() {
             &["2024-01-02T03:04:05Z", "2024-01-02T03:04:05"],
             "Utf8: 2024-01-02T03:04:05Z | 2024-01-02T03:04:05",
         ),
-        (
-            &["2024-01-02 03:04:05.0000000001"],
-            "Utf8: 2024-01-02 03:04:05.0000000001",
-        ),
+        (&["2024-01-02 03:04:05.0000000001"], "Utf8: 2024-01-02 03:04:05.0000000001"),
     ] {
         assert_eq!(inferred(values), expected);
     }
@@ -175,11 +145,7 @@ fn files_as_spreadsheets_save_them_equal_the_clean_one() {
         &utf16,
         &gzip.finish().unwrap(),
     ] {
-        let expected = [
-            "id Int64: 1 | 2",
-            "name Utf8: Zoë | Al",
-            "price Float64: 1.5 | NULL",
-        ];
+        let expected = ["id Int64: 1 | 2", "name Utf8: Zoë | Al", "price Float64: 1.5 | NULL"];
         assert_eq!(
             read(".CSV", bytes, &[], None).unwrap(),
             expected,
@@ -198,70 +164,21 @@ fn ambiguous_files_are_refused_until_an_option_settles_them() {
             &["--date-format", "%m/%d/%Y"][..],
             "d Date32: 2024-01-02",
         ),
-        (
-            "p,n\n\"1,234\",1\n",
-            "line 2 has '1,234'",
-            &["--decimal-mark", "."],
-            "p Int64: 1234",
-        ),
-        (
-            "p,n\n\"1,2\",1\n",
-            "line 2 has '1,2'",
-            &["--text", "P"],
-            "p Utf8: 1,2",
-        ),
-        (
-            "p;n\n1.234;1\n",
-            "line 2 has '1.234'",
-            &["--decimal-mark", ","],
-            "p Int64: 1234",
-        ),
-        (
-            "Report\n\na;b\n1;2\n3;4\n",
-            "line 3 has 'b'",
-            &["--skip-lines", "2"],
-            "a Int64: 1 | 3",
-        ),
-        (
-            "a,b\nx,1\nTotal,1\n",
-            "line 3 looks like",
-            &["--rows", "1"],
-            "a Utf8: x",
-        ),
-        (
-            "1,Ada\n2,Al\n",
-            "line 1 should name",
-            &["--columns", "id,name"],
-            "id Int64: 1 | 2",
-        ),
-        (
-            "2023,2024\n1,2\n",
-            "line 1 should name",
-            &["--header"],
-            "2023 Int64: 1",
-        ),
-        (
-            "a,b;c\nx,y;z\n",
-            "could be separated",
-            &["--delimiter", ";"],
-            "a,b Utf8: x,y",
-        ),
+        ("p,n\n\"1,234\",1\n", "line 2 has '1,234'", &["--decimal-mark", "."], "p Int64: 1234"),
+        ("p,n\n\"1,2\",1\n", "line 2 has '1,2'", &["--text", "P"], "p Utf8: 1,2"),
+        ("p;n\n1.234;1\n", "line 2 has '1.234'", &["--decimal-mark", ","], "p Int64: 1234"),
+        ("Report\n\na;b\n1;2\n3;4\n", "line 3 has 'b'", &["--skip-lines", "2"], "a Int64: 1 | 3"),
+        ("a,b\nx,1\nTotal,1\n", "line 3 looks like", &["--rows", "1"], "a Utf8: x"),
+        ("1,Ada\n2,Al\n", "line 1 should name", &["--columns", "id,name"], "id Int64: 1 | 2"),
+        ("2023,2024\n1,2\n", "line 1 should name", &["--header"], "2023 Int64: 1"),
+        ("a,b;c\nx,y;z\n", "could be separated", &["--delimiter", ";"], "a,b Utf8: x,y"),
     ] {
         assert_refused(csv(text, &[]), &[complaint, options[0]]);
         assert_eq!(csv(text, options).unwrap()[0], expected);
     }
-    assert_refused(
-        read(".csv", b"name\nZo\xeb\n", &[], None),
-        &["line 2", "--encoding"],
-    );
+    assert_refused(read(".csv", b"name\nZo\xeb\n", &[], None), &["line 2", "--encoding"]);
     assert_eq!(
-        read(
-            ".csv",
-            b"name\nZo\xeb\n",
-            &["--encoding", "windows-1252"],
-            None
-        )
-        .unwrap(),
+        read(".csv", b"name\nZo\xeb\n", &["--encoding", "windows-1252"], None).unwrap(),
         ["name Utf8: Zoë"]
     );
 }
@@ -270,10 +187,7 @@ fn ambiguous_files_are_refused_until_an_option_settles_them() {
 fn damage_is_reported_with_its_line_whatever_the_line_ending() {
     for ending in ["\n", "\r\n"] {
         let refused = |lines: &[&str], parts| assert_refused(csv(&lines.join(ending), &[]), parts);
-        refused(
-            &["a,b", "1,\"two", "lines\"", "", "3,\"open", "4,x"],
-            &["line 5 opens a quote"],
-        );
+        refused(&["a,b", "1,\"two", "lines\"", "", "3,\"open", "4,x"], &["line 5 opens a quote"]);
         refused(&["a,b", "", "1,2", "3"], &["line 4 has 1 of the 2"]);
         refused(&["a,b", "1,2", "3,4,5", "6,7"], &["line 3 has '5'"]);
         refused(&["a,a", "1,2"], &["two columns are named a"]);
@@ -327,10 +241,7 @@ fn an_existing_column_takes_only_values_that_it_keeps_unchanged() {
         (row(), r#"{"b": 1}"#),
     ] {
         let outcome = fitted(data_type, value);
-        assert!(
-            outcome.starts_with("line 2, column c: "),
-            "{value} gave {outcome}"
-        );
+        assert!(outcome.starts_with("line 2, column c: "), "{value} gave {outcome}");
     }
 }
 
@@ -347,16 +258,7 @@ fn json_lines_keep_their_own_types_and_late_keys() {
         "big Utf8: 12345678901234567890123 | NULL",
         "late Boolean: NULL | true",
     ];
-    assert_eq!(
-        read(".jsonl", lines.as_bytes(), &[], None).unwrap(),
-        expected
-    );
-    assert_refused(
-        read(".json", b"{}\n{\"a\": 1, \"a\": 2}", &[], None),
-        &["line 2", "twice"],
-    );
-    assert_refused(
-        read(".json", b"[\n{\"a\": 1}\n]", &[], None),
-        &["line 1", "one JSON object"],
-    );
+    assert_eq!(read(".jsonl", lines.as_bytes(), &[], None).unwrap(), expected);
+    assert_refused(read(".json", b"{}\n{\"a\": 1, \"a\": 2}", &[], None), &["line 2", "twice"]);
+    assert_refused(read(".json", b"[\n{\"a\": 1}\n]", &[], None), &["line 1", "one JSON object"]);
 }

@@ -40,12 +40,7 @@ pub(super) struct TextArgs {
     #[arg(long, value_name = "N")]
     pub(super) rows: Option<u64>,
     /// Names for the columns of a file that has no header
-    #[arg(
-        long,
-        value_name = "NAME,...",
-        value_delimiter = ',',
-        conflicts_with = "header"
-    )]
+    #[arg(long, value_name = "NAME,...", value_delimiter = ',', conflicts_with = "header")]
     pub(super) columns: Vec<String>,
     /// The first line is the header, although some names look like values
     #[arg(long)]
@@ -144,9 +139,7 @@ impl Survey {
             rows += 1;
             totals_line = row.is_labelled_total().then_some(row.line);
             for (position, cell) in row.cells {
-                profiles.resize_with(profiles.len().max(position + 1), || {
-                    Profile::new(&arguments)
-                });
+                profiles.resize_with(profiles.len().max(position + 1), || Profile::new(&arguments));
                 profiles[position]
                     .observe(row.line, cell)
                     .with_context(|| format!("line {}", row.line))?;
@@ -165,9 +158,8 @@ impl Survey {
             .zip(profiles)
             .enumerate()
             .filter(|(_, (name, _))| !name.is_empty());
-        let columns: Vec<_> = named
-            .map(|(position, (name, profile))| (position, name.clone(), profile))
-            .collect();
+        let columns: Vec<_> =
+            named.map(|(position, (name, profile))| (position, name.clone(), profile)).collect();
         ensure!(!columns.is_empty(), "it is empty");
         for name in &arguments.text {
             ensure!(
@@ -176,20 +168,11 @@ impl Survey {
             );
         }
         let suggests_decimal_comma = reader.suggests_decimal_comma();
-        Ok(Survey {
-            source,
-            arguments,
-            rows,
-            columns,
-            suggests_decimal_comma,
-        })
+        Ok(Survey { source, arguments, rows, columns, suggests_decimal_comma })
     }
 
     pub(super) fn names(&self) -> Vec<&str> {
-        self.columns
-            .iter()
-            .map(|column| column.1.as_str())
-            .collect()
+        self.columns.iter().map(|column| column.1.as_str()).collect()
     }
 
     /// `table` holds an existing table's column for each of the names.
@@ -198,40 +181,24 @@ impl Survey {
             let column = match &table {
                 Some(table) => profile.fit(
                     name,
-                    table
-                        .fields()
-                        .get(number)
-                        .context("the gateway described too few columns")?,
+                    table.fields().get(number).context("the gateway described too few columns")?,
                     self.suggests_decimal_comma,
                 ),
-                None if self
-                    .arguments
-                    .text
-                    .iter()
-                    .any(|text| is_same_name(text, name)) =>
-                {
+                None if self.arguments.text.iter().any(|text| is_same_name(text, name)) => {
                     Ok(Column::text(name))
                 }
                 None => profile.infer(name, self.suggests_decimal_comma),
             };
             column.with_context(|| format!("column {name}"))
         };
-        let columns: Vec<Column> = self
-            .columns
-            .iter()
-            .enumerate()
-            .map(decide)
-            .collect::<Result<_>>()?;
+        let columns: Vec<Column> =
+            self.columns.iter().enumerate().map(decide).collect::<Result<_>>()?;
         if table.is_some() {
             // Appended rows cannot be taken back, so a bad value must be found before the first is sent.
             let bar = progress::checking(self.source.length);
-            self.batches(&columns, &bar)?
-                .try_for_each(|batch| batch.map(drop))?;
+            self.batches(&columns, &bar)?.try_for_each(|batch| batch.map(drop))?;
         } else {
-            columns
-                .iter()
-                .filter_map(|column| column.remark.as_ref())
-                .for_each(exit::tell);
+            columns.iter().filter_map(|column| column.remark.as_ref()).for_each(exit::tell);
         }
         let batches = self.batches(&columns, &ProgressBar::hidden())?;
         Ok(Upload {
@@ -249,10 +216,7 @@ impl Survey {
         Ok(Batches {
             reader: open(&self.source, &self.arguments, bar)?,
             schema: Arc::new(Schema::new(
-                columns
-                    .iter()
-                    .map(|column| column.field.clone())
-                    .collect::<Vec<_>>(),
+                columns.iter().map(|column| column.field.clone()).collect::<Vec<_>>(),
             )),
             builders: columns
                 .iter()
@@ -301,11 +265,8 @@ impl Batches {
                 cells[number.context(CHANGED)?] = Some(cell);
                 bytes += cell.raw().len();
             }
-            for ((builder, cell), field) in self
-                .builders
-                .iter_mut()
-                .zip(cells)
-                .zip(self.schema.fields())
+            for ((builder, cell), field) in
+                self.builders.iter_mut().zip(cells).zip(self.schema.fields())
             {
                 builder
                     .push(cell)
@@ -314,11 +275,7 @@ impl Batches {
             rows += 1;
             bytes += self.builders.len() * size_of::<u64>();
         }
-        let columns = self
-            .builders
-            .iter_mut()
-            .map(Builder::finish)
-            .collect::<Result<_>>()?;
+        let columns = self.builders.iter_mut().map(Builder::finish).collect::<Result<_>>()?;
         Ok(Some(RecordBatch::try_new(Arc::clone(&self.schema), columns)?).filter(|_| rows > 0))
     }
 }
@@ -335,8 +292,5 @@ impl Iterator for Batches {
 pub(super) fn excerpt(text: &str) -> String {
     const LENGTH: usize = 60;
     let start: String = text.chars().take(LENGTH).collect();
-    format!(
-        "'{start}{}'",
-        if start.len() < text.len() { "..." } else { "" }
-    )
+    format!("'{start}{}'", if start.len() < text.len() { "..." } else { "" })
 }

@@ -67,10 +67,7 @@ impl<'a> Cells<'a> {
                 let (key, value) = maps.entries_fields();
                 Shape::Map(
                     maps.offsets(),
-                    Box::new([
-                        Cells::new(key, maps.keys())?,
-                        Cells::new(value, maps.values())?,
-                    ]),
+                    Box::new([Cells::new(key, maps.keys())?, Cells::new(value, maps.values())?]),
                 )
             }
             DataType::Struct(fields) => {
@@ -93,10 +90,7 @@ impl<'a> Cells<'a> {
                 Shape::Scalar(ArrayFormatter::try_new(array, &OPTIONS)?, in_json)
             }
         };
-        Ok(Cells {
-            nulls: array.logical_nulls(),
-            shape,
-        })
+        Ok(Cells { nulls: array.logical_nulls(), shape })
     }
 
     pub(super) fn is_null(&self, row: usize) -> bool {

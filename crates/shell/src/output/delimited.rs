@@ -38,11 +38,7 @@ pub(super) fn write_csv(schema: &Schema, batch: &RecordBatch, out: &mut String) 
 
 fn quote_from(start: usize, out: &mut String) {
     let field = &out[start..];
-    if field.is_empty()
-        || field
-            .bytes()
-            .any(|byte| matches!(byte, b',' | b'"' | b'\n' | b'\r'))
-    {
+    if field.is_empty() || field.bytes().any(|byte| matches!(byte, b',' | b'"' | b'\n' | b'\r')) {
         let quoted = format!("\"{}\"", field.replace('"', "\"\""));
         out.replace_range(start.., &quoted);
     }

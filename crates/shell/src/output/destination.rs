@@ -15,7 +15,10 @@ pub(crate) enum Destination {
         terminal_width: Option<usize>,
     },
     /// The draft is removed unless it is committed.
-    File { draft: NamedTempFile, path: PathBuf },
+    File {
+        draft: NamedTempFile,
+        path: PathBuf,
+    },
 }
 
 impl Destination {
@@ -32,10 +35,7 @@ impl Destination {
         terminal: &console::Term,
     ) -> Self {
         let terminal_width = stream.is_terminal().then(|| terminal.size().1.into());
-        Destination::Stream {
-            writer: Box::new(stream),
-            terminal_width,
-        }
+        Destination::Stream { writer: Box::new(stream), terminal_width }
     }
 
     pub(crate) fn file(path: &Path) -> Result<Self> {
@@ -49,17 +49,11 @@ impl Destination {
             let writer = Box::new(File::options().write(true).open(path)?);
             if !existing.is_file() {
                 // A pipe or a device must be written to, not replaced.
-                return Ok(Destination::Stream {
-                    writer,
-                    terminal_width: None,
-                });
+                return Ok(Destination::Stream { writer, terminal_width: None });
             }
         }
-        let path = if existing.is_some() {
-            fs::canonicalize(path)?
-        } else {
-            std::path::absolute(path)?
-        };
+        let path =
+            if existing.is_some() { fs::canonicalize(path)? } else { std::path::absolute(path)? };
         let folder = path.parent().ok_or(io::ErrorKind::InvalidFilename)?;
         let draft = tempfile::Builder::new()
             .prefix(".aeroflight-")
@@ -95,12 +89,7 @@ impl Destination {
         let Destination::File { draft, path } = self else {
             return Ok(());
         };
-        let saved = draft
-            .as_file()
-            .sync_all()
-            .and_then(|()| Ok(draft.persist(&path)?));
-        saved
-            .map(drop)
-            .with_context(|| format!("cannot write {}", path.display()))
+        let saved = draft.as_file().sync_all().and_then(|()| Ok(draft.persist(&path)?));
+        saved.map(drop).with_context(|| format!("cannot write {}", path.display()))
     }
 }

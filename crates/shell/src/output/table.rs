@@ -55,10 +55,8 @@ impl Table {
     ) -> Result<()> {
         let columns = Cells::of_columns(schema, batch)?;
         for row in 0..batch.num_rows() {
-            let texts: Vec<String> = columns
-                .iter()
-                .map(|cells| text(cells, row))
-                .collect::<Result<_>>()?;
+            let texts: Vec<String> =
+                columns.iter().map(|cells| text(cells, row)).collect::<Result<_>>()?;
             self.page_bytes += texts.iter().map(String::len).sum::<usize>();
             self.page.push(texts);
             if self.page.len() == PAGE_ROWS || self.page_bytes > PAGE_BYTES {
@@ -79,9 +77,8 @@ impl Table {
             }
         }
         let total: usize = widths.iter().map(|width| width + SEPARATOR.len()).sum();
-        let overflows = self
-            .terminal_width
-            .is_some_and(|terminal| total > terminal + SEPARATOR.len());
+        let overflows =
+            self.terminal_width.is_some_and(|terminal| total > terminal + SEPARATOR.len());
         let has_rows = self.rows_written + self.page.len() > 0;
         if overflows && widths.len() > 1 && has_rows {
             self.write_records(out);
@@ -99,10 +96,8 @@ impl Table {
             out.extend(self.widths.is_some().then_some('\n'));
             self.write_row(&self.names, widths, out);
             let longest = self.terminal_width.unwrap_or(usize::MAX);
-            let rules: Vec<String> = widths
-                .iter()
-                .map(|width| "-".repeat(longest.min(*width)))
-                .collect();
+            let rules: Vec<String> =
+                widths.iter().map(|width| "-".repeat(longest.min(*width))).collect();
             out.extend([&rules.join("-+-"), "\n"]);
         }
         for row in &self.page {
@@ -115,19 +110,9 @@ impl Table {
             out.extend((column > 0).then_some(SEPARATOR));
             let padding = widths[column].saturating_sub(width(text));
             let is_last = column + 1 == texts.len();
-            out.extend(repeat_n(
-                ' ',
-                if self.is_numeric[column] { padding } else { 0 },
-            ));
+            out.extend(repeat_n(' ', if self.is_numeric[column] { padding } else { 0 }));
             out.push_str(text);
-            out.extend(repeat_n(
-                ' ',
-                if self.is_numeric[column] || is_last {
-                    0
-                } else {
-                    padding
-                },
-            ));
+            out.extend(repeat_n(' ', if self.is_numeric[column] || is_last { 0 } else { padding }));
         }
         out.push('\n');
     }
@@ -138,13 +123,7 @@ impl Table {
         for (number, row) in (self.rows_written + 1..).zip(&self.page) {
             out.push_str(&format!("-- row {number} --\n"));
             for (name, text) in zip(&self.names, row) {
-                out.extend([
-                    name,
-                    &" ".repeat(name_width - width(name)),
-                    SEPARATOR,
-                    text,
-                    "\n",
-                ]);
+                out.extend([name, &" ".repeat(name_width - width(name)), SEPARATOR, text, "\n"]);
             }
         }
     }
@@ -175,9 +154,5 @@ pub(crate) fn printable(text: &str) -> Cow<'_, str> {
 }
 
 fn width(text: &str) -> usize {
-    if text.is_ascii() {
-        text.len()
-    } else {
-        console::measure_text_width(text)
-    }
+    if text.is_ascii() { text.len() } else { console::measure_text_width(text) }
 }

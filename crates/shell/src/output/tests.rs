@@ -16,23 +16,15 @@ fn awkward() -> RecordBatch {
     let mut maps = MapBuilder::new(None, Int64Builder::new(), StringBuilder::new());
     maps.keys().append_value(1);
     maps.values().append_value("a\"");
-    [true, true, false]
-        .into_iter()
-        .for_each(|is_valid| maps.append(is_valid).unwrap());
+    [true, true, false].into_iter().for_each(|is_valid| maps.append(is_valid).unwrap());
     let lists = ListArray::from_iter_primitive::<Int64Type, _, _>([
         Some(vec![Some(1), None]),
         Some(vec![]),
         None,
     ]);
     batch([
-        (
-            "n",
-            Arc::new(Float64Array::from(vec![1.5, f64::NAN, f64::NEG_INFINITY])),
-        ),
-        (
-            "text",
-            Arc::new(StringArray::from(vec![Some("東京,\n\x1b"), Some(""), None])),
-        ),
+        ("n", Arc::new(Float64Array::from(vec![1.5, f64::NAN, f64::NEG_INFINITY]))),
+        ("text", Arc::new(StringArray::from(vec![Some("東京,\n\x1b"), Some(""), None]))),
         ("list", Arc::new(lists)),
         ("map", Arc::new(maps.finish())),
     ])
@@ -65,26 +57,13 @@ async fn a_table_aligns_wide_characters_and_spells_out_control_ones() {
 #[tokio::test]
 async fn a_table_repeats_its_header_only_when_a_later_page_is_wider() {
     let numbers = |last| {
-        batch([(
-            "n",
-            Arc::new(Int64Array::from_iter_values(repeat_ones(last))) as ArrayRef,
-        )])
+        batch([("n", Arc::new(Int64Array::from_iter_values(repeat_ones(last))) as ArrayRef)])
     };
     fn repeat_ones(last: i64) -> impl Iterator<Item = i64> {
         std::iter::repeat_n(1, 2 * PAGE_ROWS).chain([last])
     }
-    assert_eq!(
-        written(Format::Table, &numbers(2))
-            .await
-            .matches('n')
-            .count(),
-        1
-    );
-    assert!(
-        written(Format::Table, &numbers(100))
-            .await
-            .ends_with("1\n\n  n\n---\n100\n")
-    );
+    assert_eq!(written(Format::Table, &numbers(2)).await.matches('n').count(), 1);
+    assert!(written(Format::Table, &numbers(100)).await.ends_with("1\n\n  n\n---\n100\n"));
 }
 
 #[test]
@@ -93,10 +72,7 @@ fn rows_too_wide_for_the_terminal_are_shown_as_records() {
     let mut table = Table::new(batch.schema_ref(), Some(20));
     table.add(batch.schema_ref(), &batch, &mut text).unwrap();
     table.write_page(&mut text);
-    assert_eq!(
-        text,
-        "-- row 1 --\nn    | -Infinity\ntext | NULL\nlist | NULL\nmap  | NULL\n"
-    );
+    assert_eq!(text, "-- row 1 --\nn    | -Infinity\ntext | NULL\nlist | NULL\nmap  | NULL\n");
 }
 
 #[tokio::test]
@@ -107,10 +83,7 @@ async fn csv_tells_null_from_empty_and_writes_nested_values_as_json() {
         written(Format::Csv, &awkward().project(&[1]).unwrap().slice(2, 1)).await,
         "text\n\"\"\n"
     );
-    assert_eq!(
-        written(Format::Csv, &awkward().slice(0, 0)).await,
-        "n,text,list,map\n"
-    );
+    assert_eq!(written(Format::Csv, &awkward().slice(0, 0)).await, "n,text,list,map\n");
 }
 
 #[tokio::test]
@@ -121,28 +94,17 @@ async fn json_keeps_values_that_are_not_numbers_and_embeds_json_columns() {
 "#;
     assert_eq!(written(Format::Json, &awkward()).await, expected);
 
-    let schema = Schema::new(vec![crate::sql_type::typed_field(
-        "doc",
-        DataType::Utf8,
-        "json",
-    )]);
-    let documents = RecordBatch::try_new(
-        schema.into(),
-        vec![Arc::new(StringArray::from(vec!["{\n\"a\":1}"]))],
-    )
-    .unwrap();
-    assert_eq!(
-        written(Format::Json, &documents).await,
-        "{\"doc\":{ \"a\":1}}\n"
-    );
+    let schema = Schema::new(vec![crate::sql_type::typed_field("doc", DataType::Utf8, "json")]);
+    let documents =
+        RecordBatch::try_new(schema.into(), vec![Arc::new(StringArray::from(vec!["{\n\"a\":1}"]))])
+            .unwrap();
+    assert_eq!(written(Format::Json, &documents).await, "{\"doc\":{ \"a\":1}}\n");
 }
 
 #[tokio::test]
 async fn parquet_reads_back_as_it_was_written() {
     let file = tempfile::NamedTempFile::new().unwrap();
-    save(Format::Parquet, &awkward(), file.path())
-        .await
-        .unwrap();
+    save(Format::Parquet, &awkward(), file.path()).await.unwrap();
     let mut reader =
         ParquetRecordBatchReader::try_new(fs::File::open(file.path()).unwrap(), 10).unwrap();
     assert_eq!(reader.next().unwrap().unwrap(), awkward());
@@ -153,9 +115,7 @@ async fn formats_that_need_distinct_names_refuse_repeated_ones() {
     let repeated =
         RecordBatch::new_empty(Schema::new(vec![Field::new("n", DataType::Int64, true); 2]).into());
     let file = tempfile::NamedTempFile::new().unwrap();
-    let error = save(Format::Json, &repeated, file.path())
-        .await
-        .unwrap_err();
+    let error = save(Format::Json, &repeated, file.path()).await.unwrap_err();
     assert!(error.to_string().contains("two columns are named n"));
     assert_eq!(written(Format::Csv, &repeated).await, "n,n\n");
 }
@@ -166,13 +126,9 @@ async fn an_unfinished_result_leaves_the_old_file_and_no_other() {
     let path = folder.path().join("out.csv");
     fs::write(&path, "old").unwrap();
     let bar = ProgressBar::hidden();
-    let mut output = Output::new(
-        Format::Csv,
-        Destination::file(&path).unwrap(),
-        awkward().schema_ref(),
-        &bar,
-    )
-    .unwrap();
+    let mut output =
+        Output::new(Format::Csv, Destination::file(&path).unwrap(), awkward().schema_ref(), &bar)
+            .unwrap();
     output.write(&awkward()).await.unwrap();
     drop(output);
     assert_eq!(fs::read_to_string(&path).unwrap(), "old");

@@ -33,9 +33,7 @@ const NILADIC: [&str; 8] = [
 
 pub(super) fn is_niladic(name: &Ident) -> bool {
     name.quote_style.is_none()
-        && NILADIC
-            .iter()
-            .any(|niladic| niladic.eq_ignore_ascii_case(&name.value))
+        && NILADIC.iter().any(|niladic| niladic.eq_ignore_ascii_case(&name.value))
 }
 
 /// What is between a call's parentheses.
@@ -49,10 +47,7 @@ struct Arguments<'a> {
 
 impl<'a> Arguments<'a> {
     fn of(function: &'a ast::Function) -> Result<Self> {
-        let mut arguments = Self {
-            order_by: &function.within_group,
-            ..Self::default()
-        };
+        let mut arguments = Self { order_by: &function.within_group, ..Self::default() };
         let list = match &function.args {
             FunctionArguments::None => return Ok(arguments),
             FunctionArguments::List(list)
@@ -88,15 +83,9 @@ impl<'a> Arguments<'a> {
 impl<'a> Binder<'a> {
     pub(super) fn call(&mut self, function: &'a ast::Function) -> Result<Typed> {
         let parts = name_parts(&function.name)?;
-        let name = parts
-            .iter()
-            .map(|part| part.value.to_ascii_lowercase())
-            .join(".");
+        let name = parts.iter().map(|part| part.value.to_ascii_lowercase()).join(".");
         let arguments = Arguments::of(function)?;
-        ensure!(
-            !arguments.has_star || name == "count",
-            "only count takes * as its argument"
-        );
+        ensure!(!arguments.has_star || name == "count", "only count takes * as its argument");
         ensure!(
             function.within_group.is_empty() || name == "listagg",
             "only listagg takes WITHIN GROUP"
@@ -121,10 +110,9 @@ impl<'a> Binder<'a> {
             (crate::syntax::CHAIN, parts) => {
                 operators::chain(self.expressions(parts.iter().copied())?)
             }
-            ("normalize", [text, ast::Expr::Identifier(form)]) => functions::call(
-                "normalize",
-                [self.expression(text)?, Typed::text(&form.value)],
-            ),
+            ("normalize", [text, ast::Expr::Identifier(form)]) => {
+                functions::call("normalize", [self.expression(text)?, Typed::text(&form.value)])
+            }
             ("now" | "current_timezone", []) => self.session_value(&name, None),
             (_, []) if NILADIC.contains(&name.as_str()) => self.session_value(&name, None),
             ("current_timestamp" | "localtimestamp" | "localtime", [precision]) => {
@@ -186,22 +174,15 @@ impl<'a> Binder<'a> {
             let lambda = as_lambda(values[index])
                 .ok_or_else(|| invalid!("argument {} must be a lambda", index + 1))?;
             refuse(&[(
-                lambda
-                    .params
-                    .iter()
-                    .any(|parameter| parameter.data_type.is_some()),
+                lambda.params.iter().any(|parameter| parameter.data_type.is_some()),
                 "a type on a lambda's parameter",
             )])?;
-            let names = lambda
-                .params
-                .iter()
-                .map(|parameter| parameter.name.value.clone());
+            let names = lambda.params.iter().map(|parameter| parameter.name.value.clone());
             let around = self.collected.take();
             let bound = Lambda::build(types, |parameters| {
-                self.in_frame(
-                    Frame::Variables(names.zip(parameters).collect()),
-                    |binder| binder.expression(&lambda.body),
-                )
+                self.in_frame(Frame::Variables(names.zip(parameters).collect()), |binder| {
+                    binder.expression(&lambda.body)
+                })
             });
             self.collected = around;
             bound
@@ -227,21 +208,14 @@ impl<'a> Binder<'a> {
         (collected.in_aggregate, collected.in_window) = (!is_windowed, true);
 
         let (overload, call) = self.resolve_call(overloads, &arguments.values)?;
-        let filter = function
-            .filter
-            .as_ref()
-            .map(|filter| self.condition(filter, "FILTER"))
-            .transpose()?;
+        let filter =
+            function.filter.as_ref().map(|filter| self.condition(filter, "FILTER")).transpose()?;
         let order = arguments
             .order_by
             .iter()
             .map(|key| sort_key(key, self.expression(&key.expr)?))
             .collect::<Result<Vec<_>>>()?;
-        let window = function
-            .over
-            .as_ref()
-            .map(|over| self.window(over))
-            .transpose()?;
+        let window = function.over.as_ref().map(|over| self.window(over)).transpose()?;
         let collected = self.collected.get_or_insert_default();
         (collected.in_aggregate, collected.in_window) = around;
 
@@ -276,16 +250,10 @@ impl<'a> Binder<'a> {
 
     fn grouping(&mut self, keys: &[&'a ast::Expr]) -> Result<Typed> {
         ensure!(keys.len() < 32, "GROUPING takes at most 31 arguments");
-        let keys: Vec<_> = self
-            .expressions(keys.iter().copied())?
-            .into_iter()
-            .map(|key| key.expr)
-            .collect();
+        let keys: Vec<_> =
+            self.expressions(keys.iter().copied())?.into_iter().map(|key| key.expr).collect();
         let mut column = self.new_column("grouping");
-        let collected = self
-            .collected
-            .as_mut()
-            .filter(|collected| !collected.in_aggregate);
+        let collected = self.collected.as_mut().filter(|collected| !collected.in_aggregate);
         let groupings = &mut collected
             .ok_or_else(|| invalid!("GROUPING belongs in SELECT, HAVING or ORDER BY"))?
             .groupings;
@@ -297,16 +265,12 @@ impl<'a> Binder<'a> {
     }
 
     fn stored_call(&mut self, name: Vec<Ident>, values: &[&'a ast::Expr]) -> Result<Typed> {
-        let SqlFunction {
-            name,
-            parameters,
-            returns,
-            body,
-        } = match self.environment.functions.get(&name) {
-            None => return Err(self.wait_for(Lookup::Function(name))),
-            Some(None) => return Err(functions::unknown(&name.iter().join("."))),
-            Some(Some(function)) => function,
-        };
+        let SqlFunction { name, parameters, returns, body } =
+            match self.environment.functions.get(&name) {
+                None => return Err(self.wait_for(Lookup::Function(name))),
+                Some(None) => return Err(functions::unknown(&name.iter().join("."))),
+                Some(Some(function)) => function,
+            };
         ensure!(
             values.len() == parameters.len(),
             "function {name} takes {} arguments, not {}",
@@ -314,10 +278,8 @@ impl<'a> Binder<'a> {
             values.len()
         );
         let mut arguments = Vec::new();
-        for (value, (parameter, data_type)) in self
-            .expressions(values.iter().copied())?
-            .into_iter()
-            .zip(parameters)
+        for (value, (parameter, data_type)) in
+            self.expressions(values.iter().copied())?.into_iter().zip(parameters)
         {
             let ty = Type::from_arrow(data_type)?;
             // An inferred table has only bigints, which should still reach a function of integers.
@@ -327,22 +289,13 @@ impl<'a> Binder<'a> {
                 "parameter {parameter} of function {name} has type {ty}, not {}",
                 value.ty
             );
-            arguments.push(if narrows {
-                cast(value, &ty)?
-            } else {
-                coerce(value, &ty)?
-            });
+            arguments.push(if narrows { cast(value, &ty)? } else { coerce(value, &ty)? });
         }
         share(arguments, |arguments| {
-            let variables = parameters
-                .iter()
-                .map(|(name, _)| name.clone())
-                .zip(arguments)
-                .collect();
+            let variables =
+                parameters.iter().map(|(name, _)| name.clone()).zip(arguments).collect();
             let result = self.inlined(format!("function {name}"), |binder| {
-                binder.in_frame(Frame::Variables(variables), |binder| {
-                    binder.expression(body)
-                })
+                binder.in_frame(Frame::Variables(variables), |binder| binder.expression(body))
             })?;
             store(result, &Type::from_arrow(returns)?)
         })

@@ -96,32 +96,20 @@ impl Binder<'_> {
         keeps_unmatched: bool,
     ) -> Result<(LogicalPlan, Vec<Column>)> {
         let mut paired = self.pair(left, right)?;
-        let is_match = on.map_or(paired.is_inner.clone(), |on| {
-            paired.is_inner.clone().and(on).is_true()
-        });
+        let is_match =
+            on.map_or(paired.is_inner.clone(), |on| paired.is_inner.clone().and(on).is_true());
         let mut kept = is_match.clone();
         if keeps_unmatched {
             paired.is_inner = is_match.clone();
             kept = kept.or(self.position(&mut paired, Vec::new())?.eq(lit(1_u64)));
         }
-        let columns: Vec<_> = right
-            .schema()
-            .fields()
-            .iter()
-            .map(|field| self.new_column(field.name()))
-            .collect();
+        let columns: Vec<_> =
+            right.schema().fields().iter().map(|field| self.new_column(field.name())).collect();
         let value = |(inner, column): (Column, &Column)| {
-            Ok(when(is_match.clone(), inner.into())
-                .end()?
-                .alias(&column.name))
+            Ok(when(is_match.clone(), inner.into()).end()?.alias(&column.name))
         };
-        let values = right
-            .schema()
-            .columns()
-            .into_iter()
-            .zip(&columns)
-            .map(value)
-            .collect::<Result<_>>()?;
+        let values =
+            right.schema().columns().into_iter().zip(&columns).map(value).collect::<Result<_>>()?;
         Ok((extend(filter(paired.plan, kept)?, values)?, columns))
     }
 
@@ -155,8 +143,7 @@ impl Binder<'_> {
                     );
                     Ok(row[0].clone())
                 });
-                only.call(vec![first, Typed::new(count.into(), Type::BigInt)])?
-                    .expr
+                only.call(vec![first, Typed::new(count.into(), Type::BigInt)])?.expr
             }
         };
         Ok((plan, value))
@@ -166,14 +153,7 @@ impl Binder<'_> {
         let number =
             WindowSpec::ordered(Vec::new(), Vec::new()).call(row_number_udwf().into(), Vec::new());
         let plan = add_windows(outer, vec![(number, self.new_column("row"))])?;
-        self.apply(
-            Paired {
-                outer: plan.schema().columns(),
-                plan,
-                is_inner: lit(true),
-            },
-            inner,
-        )
+        self.apply(Paired { outer: plan.schema().columns(), plan, is_inner: lit(true) }, inner)
     }
 
     /// Applies the operators of `inner` to the outer rows.
@@ -187,9 +167,7 @@ impl Binder<'_> {
                 }
                 other => Ok(Transformed::no(other)),
             };
-            expr.clone()
-                .transform_down(replace)
-                .map(|replaced| replaced.data)
+            expr.clone().transform_down(replace).map(|replaced| replaced.data)
         };
         match inner {
             LogicalPlan::EmptyRelation(empty) if empty.produce_one_row => {}
@@ -220,9 +198,8 @@ impl Binder<'_> {
                 let (mut has_elements, flag) = (lit(false), self.new_column("unnested"));
                 for array in node.exec_columns.iter().cloned().map(Expr::Column) {
                     let ty = array.get_type(rows.plan.schema())?;
-                    has_elements = has_elements.or(call("cardinality", [import(array, &ty)?])?
-                        .expr
-                        .gt(lit(0_i64)));
+                    has_elements = has_elements
+                        .or(call("cardinality", [import(array, &ty)?])?.expr.gt(lit(0_i64)));
                 }
                 let flagged = extend(
                     rows.plan,
@@ -249,12 +226,7 @@ impl Binder<'_> {
                 rows = self.apply(rows, input)?;
                 return self.group(
                     rows,
-                    input
-                        .schema()
-                        .columns()
-                        .into_iter()
-                        .map(Expr::Column)
-                        .collect(),
+                    input.schema().columns().into_iter().map(Expr::Column).collect(),
                     Vec::new(),
                 );
             }
@@ -272,9 +244,8 @@ impl Binder<'_> {
                     return Err(unsupported!("this LIMIT in a correlated subquery"));
                 };
                 let last = fetch.map_or(u64::MAX, |fetch| (skip + fetch) as u64);
-                let is_within = self
-                    .position(&mut rows, order)?
-                    .between(lit(skip as u64 + 1), lit(last));
+                let is_within =
+                    self.position(&mut rows, order)?.between(lit(skip as u64 + 1), lit(last));
                 rows.is_inner = rows.is_inner.and(is_within);
             }
             _ => {
@@ -290,11 +261,7 @@ impl Binder<'_> {
         let flag = self.new_column("matched");
         let leaf = extend(leaf.clone(), vec![lit(true).alias(&flag.name)])?;
         let plan = join_plans(rows.plan, leaf, JoinType::Left, Some(on))?;
-        Ok(Paired {
-            plan,
-            outer: rows.outer,
-            is_inner: Expr::Column(flag).is_not_null(),
-        })
+        Ok(Paired { plan, outer: rows.outer, is_inner: Expr::Column(flag).is_not_null() })
     }
 
     /// Each row's position among those of its outer row, with the subquery's first.
@@ -303,10 +270,7 @@ impl Binder<'_> {
         let position = self.new_column("position");
         let window = WindowSpec::ordered(vec![rows.number()], order)
             .call(row_number_udwf().into(), Vec::new());
-        rows.plan = add_windows(
-            std::mem::take(&mut rows.plan),
-            vec![(window, position.clone())],
-        )?;
+        rows.plan = add_windows(std::mem::take(&mut rows.plan), vec![(window, position.clone())])?;
         Ok(position.into())
     }
 
@@ -320,9 +284,9 @@ impl Binder<'_> {
                 return Ok(Transformed::no(expr));
             };
             call.params.filter = Some(Box::new(
-                call.params.filter.map_or(flag.clone().into(), |filter| {
-                    filter.and(flag.clone().into())
-                }),
+                call.params
+                    .filter
+                    .map_or(flag.clone().into(), |filter| filter.and(flag.clone().into())),
             ));
             Ok(Transformed::yes(Expr::AggregateFunction(call)))
         };
@@ -330,29 +294,14 @@ impl Binder<'_> {
             .into_iter()
             .map(|call| Ok(call.transform_up(only_inner)?.data))
             .collect::<Result<Vec<_>>>()?;
-        let is_inner = if keys.is_empty() {
-            lit(true)
-        } else {
-            flag.clone().into()
-        };
-        keys.extend(
-            is_inner
-                .try_as_col()
-                .cloned()
-                .map(Expr::Column)
-                .into_iter()
-                .chain([number]),
-        );
+        let is_inner = if keys.is_empty() { lit(true) } else { flag.clone().into() };
+        keys.extend(is_inner.try_as_col().cloned().map(Expr::Column).into_iter().chain([number]));
 
         let own = keys.len() + calls.len();
         let mut restored = Vec::new();
         for column in carried {
             let copy = self.new_column("outer");
-            calls.push(
-                first_value_udaf()
-                    .call(vec![column.clone().into()])
-                    .alias(&copy.name),
-            );
+            calls.push(first_value_udaf().call(vec![column.clone().into()]).alias(&copy.name));
             restored
                 .push(Expr::Column(copy).alias_qualified(column.relation.clone(), &column.name));
         }
@@ -365,11 +314,7 @@ impl Binder<'_> {
             .map(Expr::Column)
             .chain(restored)
             .collect();
-        Ok(Paired {
-            plan: project(plan, columns)?,
-            outer: rows.outer,
-            is_inner,
-        })
+        Ok(Paired { plan: project(plan, columns)?, outer: rows.outer, is_inner })
     }
 }
 
@@ -379,8 +324,7 @@ fn all_of(mut conditions: Vec<Expr>) -> Option<Expr> {
 }
 
 pub(super) fn is_correlated(plan: &LogicalPlan) -> bool {
-    plan.exists(|node| Ok(node.contains_outer_reference()))
-        .unwrap_or(true)
+    plan.exists(|node| Ok(node.contains_outer_reference())).unwrap_or(true)
 }
 
 fn find_hard_subquery(expr: &Expr) -> Option<Expr> {
@@ -425,7 +369,5 @@ fn is_aggregate_by_equality(plan: &LogicalPlan) -> bool {
         && !plan.contains_outer_reference()
         && !projection.input.contains_outer_reference()
         && !is_correlated(&filter.input)
-        && split_conjunction(&filter.predicate)
-            .into_iter()
-            .all(is_plain)
+        && split_conjunction(&filter.predicate).into_iter().all(is_plain)
 }

@@ -32,10 +32,7 @@ impl<'a> Binder<'a> {
         &mut self,
         exprs: impl IntoIterator<Item = &'a ast::Expr>,
     ) -> Result<Vec<Typed>> {
-        exprs
-            .into_iter()
-            .map(|expr| self.expression(expr))
-            .collect()
+        exprs.into_iter().map(|expr| self.expression(expr)).collect()
     }
 
     /// A boolean. `place` names what needs it.
@@ -53,18 +50,14 @@ impl<'a> Binder<'a> {
     pub(super) fn filter_condition(&mut self, expr: &'a ast::Expr, place: &str) -> Result<Expr> {
         self.nested(|binder| match expr {
             ast::Expr::Nested(inner) => binder.filter_condition(inner, place),
-            ast::Expr::BinaryOp {
-                left,
-                op: BinaryOperator::And,
-                right,
-            } => Ok(binder
+            ast::Expr::BinaryOp { left, op: BinaryOperator::And, right } => Ok(binder
                 .filter_condition(left, "AND")?
                 .and(binder.filter_condition(right, "AND")?)),
-            ast::Expr::InSubquery {
-                expr,
-                subquery,
-                negated: false,
-            } if matches!(**expr, ast::Expr::Tuple(_)) => binder.in_subquery_filter(expr, subquery),
+            ast::Expr::InSubquery { expr, subquery, negated: false }
+                if matches!(**expr, ast::Expr::Tuple(_)) =>
+            {
+                binder.in_subquery_filter(expr, subquery)
+            }
             _ => binder.condition(expr, place),
         })
     }
@@ -79,14 +72,12 @@ impl<'a> Binder<'a> {
             CompoundIdentifier(parts) if parts.len() <= MAX_DEPTH => self.resolve(parts),
             CompoundFieldAccess { root, access_chain } => self.access(root, access_chain),
             Nested(inner) => self.expression(inner),
-            TypedString(ast::TypedString {
-                data_type,
-                value,
-                uses_odbc_syntax: false,
-            }) => literal::typed_literal(
-                &data_type.to_string(),
-                &value.clone().into_string().unwrap_or_default(),
-            ),
+            TypedString(ast::TypedString { data_type, value, uses_odbc_syntax: false }) => {
+                literal::typed_literal(
+                    &data_type.to_string(),
+                    &value.clone().into_string().unwrap_or_default(),
+                )
+            }
             Interval(interval) => literal::interval(interval),
             Array(ast::Array { elem, named: true }) => operators::array(self.expressions(elem)?),
             Tuple(fields) => operators::row(self.expressions(fields)?),
@@ -99,31 +90,19 @@ impl<'a> Binder<'a> {
                 data_type,
                 format: None,
             } => {
-                let convert = if *kind == CastKind::Cast {
-                    cast
-                } else {
-                    try_cast
-                };
+                let convert = if *kind == CastKind::Cast { cast } else { try_cast };
                 let (value, target) =
                     (self.expression(expr)?, Type::parse(&data_type.to_string())?);
                 let target = crate::cast::with_zone_of(&value, target);
                 convert(value, &target)
             }
-            Case {
-                operand,
-                conditions,
-                else_result,
-                ..
-            } => self.case(operand.as_deref(), conditions, else_result.as_deref()),
-            AtTimeZone {
-                timestamp,
-                time_zone,
-            } => call("at_timezone", self.expressions([&**timestamp, time_zone])?),
-            Extract {
-                field,
-                expr,
-                syntax: ast::ExtractSyntax::From,
-            } => {
+            Case { operand, conditions, else_result, .. } => {
+                self.case(operand.as_deref(), conditions, else_result.as_deref())
+            }
+            AtTimeZone { timestamp, time_zone } => {
+                call("at_timezone", self.expressions([&**timestamp, time_zone])?)
+            }
+            Extract { field, expr, syntax: ast::ExtractSyntax::From } => {
                 let name = field.to_string().to_ascii_lowercase();
                 ensure!(
                     crate::functions::EXTRACT_FIELDS.contains(&name.as_str()),
@@ -131,18 +110,10 @@ impl<'a> Binder<'a> {
                 );
                 call(&name, [self.expression(expr)?])
             }
-            Substring {
-                expr,
-                substring_from: Some(start),
-                substring_for,
-                ..
-            } => call(
+            Substring { expr, substring_from: Some(start), substring_for, .. } => call(
                 "substring",
                 self.expressions(
-                    [expr, start]
-                        .into_iter()
-                        .chain(substring_for)
-                        .map(|part| &**part),
+                    [expr, start].into_iter().chain(substring_for).map(|part| &**part),
                 )?,
             ),
             Subquery(query) => self.scalar_subquery(query),
@@ -173,55 +144,29 @@ impl<'a> Binder<'a> {
                     self.expression(right)?,
                 );
             }
-            Between {
-                expr,
-                negated,
-                low,
-                high,
-            } => (
-                operators::between(self.expressions([&**expr, low, high])?)?.expr,
-                *negated,
-            ),
-            InList {
-                expr,
-                list,
-                negated,
-            } => {
+            Between { expr, negated, low, high } => {
+                (operators::between(self.expressions([&**expr, low, high])?)?.expr, *negated)
+            }
+            InList { expr, list, negated } => {
                 return operators::in_list(
                     self.expressions([&**expr].into_iter().chain(list))?,
                     *negated,
                 );
             }
-            Like {
-                negated,
-                any: false,
-                expr,
-                pattern,
-                escape_char,
-            } => {
-                let parts = [expr, pattern]
-                    .into_iter()
-                    .chain(escape_char)
-                    .map(|part| &**part);
+            Like { negated, any: false, expr, pattern, escape_char } => {
+                let parts = [expr, pattern].into_iter().chain(escape_char).map(|part| &**part);
                 (call("$like", self.expressions(parts)?)?.expr, *negated)
             }
-            InSubquery {
-                expr,
-                subquery,
-                negated,
-            } => return self.in_subquery(expr, subquery, *negated),
+            InSubquery { expr, subquery, negated } => {
+                return self.in_subquery(expr, subquery, *negated);
+            }
             Exists { subquery, negated } => return self.exists(subquery, *negated),
-            AnyOp {
-                left,
-                compare_op,
-                right,
-                is_some: _,
-            } => return self.quantified(left, operator(compare_op)?, right, false),
-            AllOp {
-                left,
-                compare_op,
-                right,
-            } => return self.quantified(left, operator(compare_op)?, right, true),
+            AnyOp { left, compare_op, right, is_some: _ } => {
+                return self.quantified(left, operator(compare_op)?, right, false);
+            }
+            AllOp { left, compare_op, right } => {
+                return self.quantified(left, operator(compare_op)?, right, true);
+            }
             Lambda(_) => return Err(unsupported!("a lambda here")),
             other => return Err(unsupported!("{}", excerpt(&other.to_string()))),
         };
@@ -234,8 +179,7 @@ impl<'a> Binder<'a> {
             (
                 UnaryOperator::Minus,
                 ast::Expr::Value(ast::ValueWithSpan {
-                    value: Value::Number(digits, false),
-                    ..
+                    value: Value::Number(digits, false), ..
                 }),
             ) => literal::number(&format!("-{digits}")),
             (UnaryOperator::Minus, _) => call("$negate", [self.expression(operand)?]),
@@ -253,11 +197,7 @@ impl<'a> Binder<'a> {
     ) -> Result<Typed> {
         match operator(op)? {
             logical @ (Operator::And | Operator::Or) => {
-                let place = if logical == Operator::And {
-                    "AND"
-                } else {
-                    "OR"
-                };
+                let place = if logical == Operator::And { "AND" } else { "OR" };
                 Ok(Typed::boolean(binary_expr(
                     self.condition(left, place)?,
                     logical,
@@ -305,23 +245,16 @@ impl<'a> Binder<'a> {
         branches: &'a [ast::CaseWhen],
         otherwise: Option<&'a ast::Expr>,
     ) -> Result<Typed> {
-        let results = self.expressions(
-            branches
-                .iter()
-                .map(|branch| &branch.result)
-                .chain(otherwise),
-        )?;
+        let results =
+            self.expressions(branches.iter().map(|branch| &branch.result).chain(otherwise))?;
         let tests = branches.iter().map(|branch| &branch.condition);
         let Some(operand) = operand else {
-            let conditions = tests
-                .map(|test| self.condition(test, "WHEN"))
-                .collect::<Result<_>>()?;
+            let conditions =
+                tests.map(|test| self.condition(test, "WHEN")).collect::<Result<_>>()?;
             return operators::case(None, conditions, results);
         };
-        let mut values = operators::comparable(
-            self.expressions([operand].into_iter().chain(tests))?,
-            "CASE",
-        )?;
+        let mut values =
+            operators::comparable(self.expressions([operand].into_iter().chain(tests))?, "CASE")?;
         let operand = values.remove(0);
         if operators::has_plain_equality(&operand.ty) {
             return operators::case(
@@ -332,11 +265,7 @@ impl<'a> Binder<'a> {
         }
         share(vec![operand], |operand| {
             let equals = |value| Ok(compare(Operator::Eq, operand[0].clone(), value)?.expr);
-            operators::case(
-                None,
-                values.into_iter().map(equals).collect::<Result<_>>()?,
-                results,
-            )
+            operators::case(None, values.into_iter().map(equals).collect::<Result<_>>()?, results)
         })
     }
 }

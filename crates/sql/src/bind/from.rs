@@ -36,47 +36,27 @@ impl<'a> Binder<'a> {
                 refuse(&[
                     (args.is_some() || *with_ordinality, "a table function"),
                     (version.is_some(), "reading a past version of a table"),
-                    (
-                        !with_hints.is_empty() || !index_hints.is_empty(),
-                        "a table hint",
-                    ),
-                    (
-                        !partitions.is_empty() || json_path.is_some(),
-                        "this form of table name",
-                    ),
+                    (!with_hints.is_empty() || !index_hints.is_empty(), "a table hint"),
+                    (!partitions.is_empty() || json_path.is_some(), "this form of table name"),
                 ])?;
                 let rows = self.table(name_parts(name)?)?.aliased(alias.as_ref())?;
                 self.sample(rows, sample.as_ref())
             }
-            TableFactor::Derived {
-                subquery,
-                alias,
-                sample,
-                lateral: _,
-            } => {
+            TableFactor::Derived { subquery, alias, sample, lateral: _ } => {
                 let rows = self.query(subquery)?.aliased(alias.as_ref())?;
                 self.sample(rows, sample.as_ref())
             }
-            TableFactor::NestedJoin {
-                table_with_joins,
-                alias,
-            } => self
+            TableFactor::NestedJoin { table_with_joins, alias } => self
                 .nested(|binder| binder.from(std::slice::from_ref(table_with_joins)))?
                 .aliased(alias.as_ref()),
             TableFactor::UNNEST { .. } => self.unnest(Self::one_row()?, factor, false),
             TableFactor::MatchRecognize { .. } => Err(unsupported!("MATCH_RECOGNIZE")),
-            _ => Err(unsupported!(
-                "{} in FROM",
-                crate::error::excerpt(&factor.to_string())
-            )),
+            _ => Err(unsupported!("{} in FROM", crate::error::excerpt(&factor.to_string()))),
         }
     }
 
     pub(super) fn one_row() -> Result<Rows> {
-        Ok(Rows {
-            plan: LogicalPlanBuilder::empty(true).build()?,
-            fields: Vec::new(),
-        })
+        Ok(Rows { plan: LogicalPlanBuilder::empty(true).build()?, fields: Vec::new() })
     }
 
     pub(super) fn table(&mut self, name: Vec<Ident>) -> Result<Rows> {
@@ -87,20 +67,15 @@ impl<'a> Binder<'a> {
         }
         let (name, mut rows) = match self.environment.relations.get(&name) {
             None => return Err(self.wait_for(Lookup::Relation(name))),
-            Some(Relation::Table {
-                name,
-                source,
-                hidden,
-            }) => (name, self.scan(name, source, hidden)?),
-            Some(Relation::View { name, query }) => (
-                name,
-                self.inlined(format!("view {name}"), |binder| binder.query(query))?,
-            ),
+            Some(Relation::Table { name, source, hidden }) => {
+                (name, self.scan(name, source, hidden)?)
+            }
+            Some(Relation::View { name, query }) => {
+                (name, self.inlined(format!("view {name}"), |binder| binder.query(query))?)
+            }
         };
         let relation: Arc<[String]> = name.to_vec().into();
-        rows.fields
-            .iter_mut()
-            .for_each(|field| field.relation = Arc::clone(&relation));
+        rows.fields.iter_mut().for_each(|field| field.relation = Arc::clone(&relation));
         Ok(rows)
     }
 
@@ -116,11 +91,7 @@ impl<'a> Binder<'a> {
         }
         let plan = scan.build()?;
         let (mut fields, mut conversions) = (Vec::new(), Vec::new());
-        for (mut column, stored) in plan
-            .schema()
-            .columns()
-            .into_iter()
-            .zip(plan.schema().fields())
+        for (mut column, stored) in plan.schema().columns().into_iter().zip(plan.schema().fields())
         {
             let value = import(column.clone().into(), stored.data_type())?;
             if value.expr.try_as_col().is_none() {
@@ -133,10 +104,7 @@ impl<'a> Binder<'a> {
             }
             fields.push(field);
         }
-        Ok(Rows {
-            plan: super::scope::extend(plan, conversions)?,
-            fields,
-        })
+        Ok(Rows { plan: super::scope::extend(plan, conversions)?, fields })
     }
 
     /// SYSTEM picks rows one by one too, which is as fair a sample as one by segments.
@@ -150,12 +118,7 @@ impl<'a> Binder<'a> {
         let TableSample {
             modifier: TableSampleModifier::TableSample,
             name: Some(TableSampleMethod::Bernoulli | TableSampleMethod::System),
-            quantity:
-                Some(TableSampleQuantity {
-                    value,
-                    unit: None,
-                    parenthesized: true,
-                }),
+            quantity: Some(TableSampleQuantity { value, unit: None, parenthesized: true }),
             seed: None,
             bucket: None,
             offset: None,
@@ -165,15 +128,11 @@ impl<'a> Binder<'a> {
         };
         let percentage = coerce(self.expression(value)?, &Type::Double)?
             .inspect(|value| value.present().map(|value| value.double()));
-        let percentage = percentage
-            .flatten()
-            .filter(|percentage| (0.0..=100.0).contains(percentage));
+        let percentage =
+            percentage.flatten().filter(|percentage| (0.0..=100.0).contains(percentage));
         let percentage = percentage
             .ok_or_else(|| invalid!("TABLESAMPLE needs a percentage from 0 to 100, not {value}"))?;
         let is_picked = call("random", [])?.expr.lt(lit(percentage / 100.0));
-        Ok(Rows {
-            plan: filter(rows.plan, is_picked)?,
-            fields: rows.fields,
-        })
+        Ok(Rows { plan: filter(rows.plan, is_picked)?, fields: rows.fields })
     }
 }

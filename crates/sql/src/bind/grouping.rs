@@ -39,10 +39,7 @@ pub(super) struct Collected<'a> {
 
 impl<'a> Collected<'a> {
     pub(super) fn new(named_windows: &'a [ast::NamedWindowDefinition]) -> Self {
-        Self {
-            named_windows,
-            ..Self::default()
-        }
+        Self { named_windows, ..Self::default() }
     }
 
     pub(super) fn has_aggregates(&self) -> bool {
@@ -79,10 +76,7 @@ impl Aggregation<'_, '_> {
         ty: Type,
     ) -> Typed {
         let hint = function.name().to_owned();
-        let arguments = arguments
-            .into_iter()
-            .map(|argument| argument.expr)
-            .collect();
+        let arguments = arguments.into_iter().map(|argument| argument.expr).collect();
         let filter = self.filter.clone().map(Box::new);
         let call = match &self.window {
             Some(window) => {
@@ -111,14 +105,8 @@ impl Aggregation<'_, '_> {
         ty: Type,
     ) -> Result<Typed> {
         let hint = function.name().to_owned();
-        let window = self
-            .window
-            .as_ref()
-            .ok_or_else(|| invalid!("{hint} needs an OVER clause"))?;
-        let arguments = arguments
-            .into_iter()
-            .map(|argument| argument.expr)
-            .collect();
+        let window = self.window.as_ref().ok_or_else(|| invalid!("{hint} needs an OVER clause"))?;
+        let arguments = arguments.into_iter().map(|argument| argument.expr).collect();
         let nulls = self.ignores_nulls.then_some(NullTreatment::IgnoreNulls);
         let call = window.call_with(function.into(), arguments, None, false, nulls);
         Ok(self.collect(&hint, call, ty))
@@ -148,10 +136,7 @@ pub(super) struct GroupBy {
 
 impl Default for GroupBy {
     fn default() -> Self {
-        Self {
-            keys: IndexSet::new(),
-            sets: vec![Vec::new()],
-        }
+        Self { keys: IndexSet::new(), sets: vec![Vec::new()] }
     }
 }
 
@@ -166,20 +151,13 @@ impl Grouped {
     pub(super) fn rewrite(&self, expr: Expr, fields: &[Field]) -> Result<Expr> {
         let mut ungrouped = None;
         let rewritten = expr.transform_down(|expr| {
-            if let Some(replacement) = self
-                .replacements
-                .get(&expr)
-                .filter(|_| expr.as_literal().is_none())
+            if let Some(replacement) =
+                self.replacements.get(&expr).filter(|_| expr.as_literal().is_none())
             {
-                return Ok(Transformed::new(
-                    replacement.clone(),
-                    true,
-                    TreeNodeRecursion::Jump,
-                ));
+                return Ok(Transformed::new(replacement.clone(), true, TreeNodeRecursion::Jump));
             }
-            if let Some(column) = expr
-                .try_as_col()
-                .filter(|column| !self.available.contains(column))
+            if let Some(column) =
+                expr.try_as_col().filter(|column| !self.available.contains(column))
             {
                 ungrouped = Some(column.clone());
             }
@@ -259,11 +237,7 @@ impl<'a> Binder<'a> {
     ) -> Result<Vec<usize>> {
         group
             .iter()
-            .map(|key| {
-                Ok(keys
-                    .insert_full(self.output_or_expression(key, outputs)?.expr)
-                    .0)
-            })
+            .map(|key| Ok(keys.insert_full(self.output_or_expression(key, outputs)?.expr).0))
             .collect()
     }
 
@@ -276,14 +250,8 @@ impl<'a> Binder<'a> {
         let GroupBy { keys, sets } = group_by;
         let (mut columns, mut computed) = (Vec::new(), Vec::new());
         for key in &keys {
-            if !key
-                .column_refs()
-                .into_iter()
-                .all(|column| plan.schema().has_column(column))
-            {
-                return Err(invalid!(
-                    "GROUP BY cannot use an aggregate or a window function"
-                ));
+            if !key.column_refs().into_iter().all(|column| plan.schema().has_column(column)) {
+                return Err(invalid!("GROUP BY cannot use an aggregate or a window function"));
             }
             columns.push(key.try_as_col().cloned().unwrap_or_else(|| {
                 let column = self.new_column("key");
@@ -295,9 +263,7 @@ impl<'a> Binder<'a> {
         let groups = match &sets[..] {
             [only] => only.iter().map(key).collect(),
             _ => vec![Expr::GroupingSet(GroupingSet::GroupingSets(
-                sets.iter()
-                    .map(|set| set.iter().map(key).collect())
-                    .collect(),
+                sets.iter().map(|set| set.iter().map(key).collect()).collect(),
             ))],
         };
         let mut calls = collected
@@ -306,10 +272,8 @@ impl<'a> Binder<'a> {
             .map(|(call, column)| call.clone().alias(&column.name))
             .collect_vec();
         for (arguments, column) in &collected.groupings {
-            let positions: Option<Vec<_>> = arguments
-                .iter()
-                .map(|argument| keys.get_index_of(argument))
-                .collect();
+            let positions: Option<Vec<_>> =
+                arguments.iter().map(|argument| keys.get_index_of(argument)).collect();
             let positions = positions
                 .ok_or_else(|| invalid!("the arguments of GROUPING must be in GROUP BY"))?;
             let call = datafusion::functions_aggregate::grouping::grouping_udaf()
@@ -317,18 +281,11 @@ impl<'a> Binder<'a> {
             calls.push(call.alias(&column.name));
         }
         if calls.is_empty() && groups.is_empty() {
-            calls.push(
-                count_udaf()
-                    .call(vec![lit(1_i64)])
-                    .alias(self.new_column("count").name),
-            );
+            calls.push(count_udaf().call(vec![lit(1_i64)]).alias(self.new_column("count").name));
         }
         // DataFusion can test against a subquery only in a projection or a filter.
         let mut hoist = |expr: Expr| {
-            if !matches!(
-                expr,
-                Expr::InSubquery(_) | Expr::Exists(_) | Expr::ScalarSubquery(_)
-            ) {
+            if !matches!(expr, Expr::InSubquery(_) | Expr::Exists(_) | Expr::ScalarSubquery(_)) {
                 return Ok(Transformed::no(expr));
             }
             let column = self.new_column("subquery");
@@ -347,16 +304,7 @@ impl<'a> Binder<'a> {
         )?);
         let windows = collected.windows.iter().map(|(_, column)| column.clone());
         let available = plan.schema().columns().into_iter().chain(windows).collect();
-        let replacements = keys
-            .into_iter()
-            .zip(columns.into_iter().map(Expr::Column))
-            .collect();
-        Ok((
-            plan,
-            Grouped {
-                replacements,
-                available,
-            },
-        ))
+        let replacements = keys.into_iter().zip(columns.into_iter().map(Expr::Column)).collect();
+        Ok((plan, Grouped { replacements, available }))
     }
 }

@@ -109,21 +109,10 @@ impl<'a> Binder<'a> {
         let on = bind_on(self, &fields)?;
         let (plan, columns) =
             self.join_lateral(left.plan, &alone.plan, on, kind == JoinType::Left)?;
-        let renamed: HashMap<_, _> = alone
-            .plan
-            .schema()
-            .columns()
-            .into_iter()
-            .zip(columns)
-            .collect();
-        alone
-            .fields
-            .iter_mut()
-            .for_each(|field| field.column = renamed[&field.column].clone());
-        Ok(Rows {
-            plan,
-            fields: [left.fields, alone.fields].concat(),
-        })
+        let renamed: HashMap<_, _> =
+            alone.plan.schema().columns().into_iter().zip(columns).collect();
+        alone.fields.iter_mut().for_each(|field| field.column = renamed[&field.column].clone());
+        Ok(Rows { plan, fields: [left.fields, alone.fields].concat() })
     }
 
     fn join_rows(
@@ -144,10 +133,7 @@ impl<'a> Binder<'a> {
         let (mut predicates, mut merged, mut computed) = (Vec::new(), Vec::new(), Vec::new());
         for name in &shared {
             let (left, right) = fields.split_at_mut(left_width);
-            let (left, right) = (
-                take_using_field(left, name)?,
-                take_using_field(right, name)?,
-            );
+            let (left, right) = (take_using_field(left, name)?, take_using_field(right, name)?);
             predicates.push(compare(Operator::Eq, left.value(), right.value())?.expr);
             let value = match kind {
                 JoinType::Full => call("coalesce", [left.value(), right.value()])?,
@@ -177,10 +163,7 @@ impl<'a> Binder<'a> {
             conjunction(predicates).or_else(|| (kind != JoinType::Inner).then(|| lit(true)));
         merged.append(&mut fields);
         Ok(Rows {
-            plan: extend(
-                join_plans(left.plan, right.plan, kind, predicate)?,
-                computed,
-            )?,
+            plan: extend(join_plans(left.plan, right.plan, kind, predicate)?, computed)?,
             fields: merged,
         })
     }
@@ -206,10 +189,7 @@ pub(super) fn join_plans(
 }
 
 fn is_lateral(factor: &TableFactor) -> bool {
-    matches!(
-        factor,
-        TableFactor::UNNEST { .. } | TableFactor::Derived { lateral: true, .. }
-    )
+    matches!(factor, TableFactor::UNNEST { .. } | TableFactor::Derived { lateral: true, .. })
 }
 
 /// `TRUE` or `1 = 1`.
@@ -217,11 +197,7 @@ fn is_true(on: &ast::Expr) -> bool {
     match on {
         ast::Expr::Nested(inner) => is_true(inner),
         ast::Expr::Value(value) => value.value == ast::Value::Boolean(true),
-        ast::Expr::BinaryOp {
-            left,
-            op: ast::BinaryOperator::Eq,
-            right,
-        } => {
+        ast::Expr::BinaryOp { left, op: ast::BinaryOperator::Eq, right } => {
             left == right
                 && matches!(&**left, ast::Expr::Value(value) if matches!(value.value, ast::Value::Number(..)))
         }
@@ -262,10 +238,7 @@ fn join_kind(join: &ast::Join) -> Result<(JoinType, Condition<'_>)> {
 
 fn using_name(name: &ast::ObjectName) -> Result<Ident> {
     let mut parts = name_parts(name)?;
-    ensure!(
-        parts.len() == 1,
-        "USING takes plain column names, not {name}"
-    );
+    ensure!(parts.len() == 1, "USING takes plain column names, not {name}");
     Ok(parts.remove(0))
 }
 
@@ -287,15 +260,11 @@ fn natural_names(left: &[Field], right: &[Field]) -> Result<Vec<Ident>> {
 /// One side's field for a USING column, which a plain name no longer reaches afterwards.
 fn take_using_field(side: &mut [Field], name: &Ident) -> Result<Field> {
     let found =
-        find_field(side, &[], name)?
-            .cloned()
-            .ok_or_else(|| crate::Error::UnknownColumn {
-                name: name.value.clone(),
-                message: format!("column {name} of USING is missing from one side of the join"),
-            })?;
+        find_field(side, &[], name)?.cloned().ok_or_else(|| crate::Error::UnknownColumn {
+            name: name.value.clone(),
+            message: format!("column {name} of USING is missing from one side of the join"),
+        })?;
     let is_found = |field: &&mut Field| field.column == found.column && field.name == found.name;
-    side.iter_mut()
-        .filter(is_found)
-        .for_each(|field| field.visibility = Visibility::Qualified);
+    side.iter_mut().filter(is_found).for_each(|field| field.visibility = Visibility::Qualified);
     Ok(found)
 }

@@ -15,10 +15,9 @@ pub(super) fn literal(value: &Value) -> Result<Typed> {
         Value::Null => Typed::null(Type::Unknown),
         Value::Boolean(value) => Ok(Typed::boolean(lit(*value))),
         Value::Number(digits, false) => number(digits),
-        Value::SingleQuotedString(text) | Value::UnicodeStringLiteral(text) => Ok(Typed::new(
-            lit(text),
-            Type::Varchar(u32::try_from(text.chars().count()).ok()),
-        )),
+        Value::SingleQuotedString(text) | Value::UnicodeStringLiteral(text) => {
+            Ok(Typed::new(lit(text), Type::Varchar(u32::try_from(text.chars().count()).ok())))
+        }
         Value::HexStringLiteral(digits) => {
             let bytes = hex::decode(digits.replace(' ', ""))
                 .map_err(|error| invalid!("a binary literal is not valid: {error}"))?;
@@ -33,10 +32,7 @@ pub(super) fn number(text: &str) -> Result<Typed> {
     let text = text.replace('_', "");
     let out_of_range = || invalid!("the number {} is out of range", excerpt(&text));
     if text.contains(['e', 'E']) {
-        Ok(Typed::new(
-            lit(text.parse::<f64>().map_err(|_| out_of_range())?),
-            Type::Double,
-        ))
+        Ok(Typed::new(lit(text.parse::<f64>().map_err(|_| out_of_range())?), Type::Double))
     } else if text.contains('.') {
         decimal(&text)
     } else if let Ok(value) = text.parse::<i32>() {
@@ -92,75 +88,39 @@ pub(super) fn interval(interval: &ast::Interval) -> Result<Typed> {
         ast::Expr::UnaryOp { op, expr } => (*op == UnaryOperator::Minus, &**expr),
         value => (false, value),
     };
-    let ast::Expr::Value(ast::ValueWithSpan {
-        value: Value::SingleQuotedString(text),
-        ..
-    }) = value
+    let ast::Expr::Value(ast::ValueWithSpan { value: Value::SingleQuotedString(text), .. }) = value
     else {
         return Err(malformed());
     };
     let position = |field: Option<&DateTimeField>| {
-        FIELDS
-            .iter()
-            .position(|known| Some(&known.0) == field)
-            .ok_or_else(malformed)
+        FIELDS.iter().position(|known| Some(&known.0) == field).ok_or_else(malformed)
     };
     let first = position(interval.leading_field.as_ref())?;
-    let last = position(
-        interval
-            .last_field
-            .as_ref()
-            .or(interval.leading_field.as_ref()),
-    )?;
+    let last = position(interval.last_field.as_ref().or(interval.leading_field.as_ref()))?;
     if last < first
         || (first < 2) != (last < 2)
-        || interval
-            .leading_precision
-            .or(interval.fractional_seconds_precision)
-            .is_some()
+        || interval.leading_precision.or(interval.fractional_seconds_precision).is_some()
     {
         return Err(malformed());
     }
 
-    let (is_negative, mut rest) = text
-        .strip_prefix('-')
-        .map_or((false, text.as_str()), |rest| (true, rest));
+    let (is_negative, mut rest) =
+        text.strip_prefix('-').map_or((false, text.as_str()), |rest| (true, rest));
     let mut total = 0_i128;
     for (index, (field, _, worth)) in FIELDS.iter().enumerate().take(last + 1).skip(first) {
-        let separator = FIELDS
-            .get(index + 1)
-            .filter(|_| index < last)
-            .map(|next| next.1);
-        let (amount, after) = separator
-            .and_then(|separator| rest.split_once(separator))
-            .unwrap_or((rest, ""));
-        let (whole, fraction) = amount
-            .split_once('.')
-            .filter(|_| *field == Second)
-            .unwrap_or((amount, ""));
+        let separator = FIELDS.get(index + 1).filter(|_| index < last).map(|next| next.1);
+        let (amount, after) =
+            separator.and_then(|separator| rest.split_once(separator)).unwrap_or((rest, ""));
+        let (whole, fraction) =
+            amount.split_once('.').filter(|_| *field == Second).unwrap_or((amount, ""));
         total += i128::from(whole.parse::<u32>().map_err(|_| malformed())?) * i128::from(*worth);
-        total += i128::from(
-            format!("{fraction:0<3.3}")
-                .parse::<u16>()
-                .map_err(|_| malformed())?,
-        );
+        total += i128::from(format!("{fraction:0<3.3}").parse::<u16>().map_err(|_| malformed())?);
         rest = after;
         if rest.is_empty() {
             break;
         }
     }
-    let total = i64::try_from(if is_negative == is_negated {
-        total
-    } else {
-        -total
-    })
-    .map_err(|_| malformed())?;
-    Typed::literal(
-        &total.into(),
-        if first < 2 {
-            Type::Months
-        } else {
-            Type::Duration
-        },
-    )
+    let total = i64::try_from(if is_negative == is_negated { total } else { -total })
+        .map_err(|_| malformed())?;
+    Typed::literal(&total.into(), if first < 2 { Type::Months } else { Type::Duration })
 }

@@ -15,10 +15,7 @@ use crate::types::Type;
 
 impl Binder<'_> {
     pub(super) fn parameter(&mut self, name: &str) -> Result<Typed> {
-        ensure!(
-            self.inlining.is_empty(),
-            "a view or function cannot have the parameter {name}"
-        );
+        ensure!(self.inlining.is_empty(), "a view or function cannot have the parameter {name}");
         let index = index(name).ok_or_else(|| {
             invalid!("write a parameter as ?, or as $1 to ${MAX_PARAMETERS}, not as {name}")
         })?;
@@ -32,13 +29,11 @@ impl Binder<'_> {
                 Type::Unknown,
             ));
         };
-        let value = match values
-            .get(index)
-            .ok_or_else(|| invalid!("parameter {name} has no value"))?
-        {
-            ScalarValue::LargeUtf8(text) => ScalarValue::Utf8(text.clone()),
-            value => value.clone(),
-        };
+        let value =
+            match values.get(index).ok_or_else(|| invalid!("parameter {name} has no value"))? {
+                ScalarValue::LargeUtf8(text) => ScalarValue::Utf8(text.clone()),
+                value => value.clone(),
+            };
         let value = if value.is_null() {
             Typed::null(Type::Unknown)?
         } else {
@@ -80,10 +75,7 @@ impl Binder<'_> {
             return Ok(types);
         }
         let mut note = |expr: &Expr| {
-            if let Expr::Placeholder(Placeholder {
-                id,
-                field: Some(field),
-            }) = expr
+            if let Expr::Placeholder(Placeholder { id, field: Some(field) }) = expr
                 && let Some(known) = index(id).and_then(|index| types.get_mut(index))
             {
                 let used = Type::from_arrow(field.data_type())?;

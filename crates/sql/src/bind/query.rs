@@ -44,10 +44,7 @@ impl<'a> Binder<'a> {
             pipe_operators,
         } = query;
         refuse(&[
-            (
-                !locks.is_empty() || for_clause.is_some(),
-                "FOR after a query",
-            ),
+            (!locks.is_empty() || for_clause.is_some(), "FOR after a query"),
             (
                 settings.is_some() || format_clause.is_some() || !pipe_operators.is_empty(),
                 "this clause",
@@ -55,10 +52,7 @@ impl<'a> Binder<'a> {
         ])?;
         let order_by = match order_by {
             None => &[][..],
-            Some(ast::OrderBy {
-                kind: OrderByKind::Expressions(keys),
-                interpolate: None,
-            }) => keys,
+            Some(ast::OrderBy { kind: OrderByKind::Expressions(keys), interpolate: None }) => keys,
             Some(other) => return Err(unsupported!("{other}")),
         };
         let (declared, around) = (self.with_queries.len(), self.collected.take());
@@ -94,9 +88,7 @@ impl<'a> Binder<'a> {
                     .filter(|field| field.visibility == super::scope::Visibility::Visible);
                 self.output(
                     rows.plan,
-                    visible
-                        .map(|field| (field.name.clone(), field.value()))
-                        .collect(),
+                    visible.map(|field| (field.name.clone(), field.value())).collect(),
                 )
             }
             _ => Err(unsupported!("a write inside a query")),
@@ -106,16 +98,10 @@ impl<'a> Binder<'a> {
     fn ordered_body(&mut self, body: &'a SetExpr, order_by: &'a [OrderByExpr]) -> Result<Unsorted> {
         let rows = self.body(body)?;
         if order_by.is_empty() {
-            return Ok(Unsorted {
-                rows,
-                order: Vec::new(),
-            });
+            return Ok(Unsorted { rows, order: Vec::new() });
         }
-        let outputs = rows
-            .fields
-            .iter()
-            .map(|field| (field.name.clone(), field.value()))
-            .collect_vec();
+        let outputs =
+            rows.fields.iter().map(|field| (field.name.clone(), field.value())).collect_vec();
         let order = self.order_by(order_by, &outputs)?;
         self.output_for_sorting(rows.plan, outputs, order)
     }
@@ -129,9 +115,7 @@ impl<'a> Binder<'a> {
         if keys.is_empty() {
             return Ok(Vec::new());
         }
-        let named = outputs
-            .iter()
-            .filter_map(|(name, value)| Some((name.clone()?, value.clone())));
+        let named = outputs.iter().filter_map(|(name, value)| Some((name.clone()?, value.clone())));
         self.in_frame(Frame::Outputs(named.collect()), |binder| {
             keys.iter()
                 .map(|key| sort_key(key, binder.output_or_expression(&key.expr, outputs)?))
@@ -164,29 +148,17 @@ impl<'a> Binder<'a> {
         limit: Option<&'a LimitClause>,
         fetch: Option<&'a ast::Fetch>,
     ) -> Result<Rows> {
-        let Unsorted {
-            rows: Rows { mut plan, fields },
-            order,
-        } = unsorted;
+        let Unsorted { rows: Rows { mut plan, fields }, order } = unsorted;
         let (mut count, offset) = match limit {
             None => (None, None),
-            Some(LimitClause::LimitOffset {
-                limit,
-                offset,
-                limit_by,
-            }) if limit_by.is_empty() => (
+            Some(LimitClause::LimitOffset { limit, offset, limit_by }) if limit_by.is_empty() => (
                 self.row_count(limit.as_ref())?,
                 self.row_count(offset.as_ref().map(|offset| &offset.value))?,
             ),
             Some(other) => return Err(unsupported!("{other}")),
         };
         let offset = offset.unwrap_or(0);
-        if let Some(ast::Fetch {
-            with_ties,
-            percent,
-            quantity,
-        }) = fetch
-        {
+        if let Some(ast::Fetch { with_ties, percent, quantity }) = fetch {
             refuse(&[
                 (*percent, "FETCH with PERCENT"),
                 (count.is_some(), "FETCH together with LIMIT"),
@@ -203,22 +175,13 @@ impl<'a> Binder<'a> {
             }
         }
         if !order.is_empty() {
-            plan = LogicalPlan::Sort(Sort {
-                expr: order,
-                input: Arc::new(plan),
-                fetch: None,
-            });
+            plan = LogicalPlan::Sort(Sort { expr: order, input: Arc::new(plan), fetch: None });
         }
         if count.is_some() || offset > 0 {
-            plan = LogicalPlanBuilder::new(plan)
-                .limit(offset, count)?
-                .build()?;
+            plan = LogicalPlanBuilder::new(plan).limit(offset, count)?.build()?;
         }
         if plan.schema().fields().len() > fields.len() {
-            plan = project(
-                plan,
-                fields.iter().map(|field| field.value().expr).collect(),
-            )?;
+            plan = project(plan, fields.iter().map(|field| field.value().expr).collect())?;
         }
         Ok(Rows { plan, fields })
     }
@@ -232,9 +195,7 @@ impl<'a> Binder<'a> {
             self.note_row_count_parameter(&value);
             return Ok(None);
         }
-        let rows = value
-            .constant_integer()
-            .and_then(|rows| usize::try_from(rows).ok());
+        let rows = value.constant_integer().and_then(|rows| usize::try_from(rows).ok());
         let rows = rows
             .ok_or_else(|| invalid!("a row count must be a whole number from 0 up, not {count}"))?;
         Ok(Some(rows.min(ALL_ROWS)))
@@ -278,10 +239,7 @@ impl<'a> Binder<'a> {
                 std::collections::HashMap::<String, String>::new(),
             )?;
             return Ok(Rows {
-                plan: LogicalPlan::Values(Values {
-                    schema: Arc::new(schema),
-                    values,
-                }),
+                plan: LogicalPlan::Values(Values { schema: Arc::new(schema), values }),
                 fields,
             });
         }
@@ -306,35 +264,18 @@ impl<'a> Binder<'a> {
             Expr::Case(datafusion::logical_expr::Case::new(operand, branches, None))
                 .alias(&field.column.name)
         };
-        Ok(Rows {
-            plan: project(plan, fields.iter().enumerate().map(column).collect())?,
-            fields,
-        })
+        Ok(Rows { plan: project(plan, fields.iter().enumerate().map(column).collect())?, fields })
     }
 }
 
 /// NULLs come last in either direction, unless the key says otherwise.
 pub(super) fn sort_key(key: &OrderByExpr, value: Typed) -> Result<SortExpr> {
-    let OrderByExpr {
-        options: ast::OrderByOptions { sort, nulls_first },
-        with_fill,
-        expr: _,
-    } = key;
+    let OrderByExpr { options: ast::OrderByOptions { sort, nulls_first }, with_fill, expr: _ } =
+        key;
     refuse(&[
         (with_fill.is_some(), "WITH FILL"),
-        (
-            matches!(sort, Some(OrderBySort::Using(_))),
-            "ORDER BY with USING",
-        ),
+        (matches!(sort, Some(OrderBySort::Using(_))), "ORDER BY with USING"),
     ])?;
-    ensure!(
-        value.ty.is_orderable(),
-        "cannot sort by a value of type {}",
-        value.ty
-    );
-    Ok(SortExpr::new(
-        value.expr,
-        *sort != Some(OrderBySort::Desc),
-        nulls_first.unwrap_or(false),
-    ))
+    ensure!(value.ty.is_orderable(), "cannot sort by a value of type {}", value.ty);
+    Ok(SortExpr::new(value.expr, *sort != Some(OrderBySort::Desc), nulls_first.unwrap_or(false)))
 }

@@ -38,13 +38,7 @@ pub(super) enum Visibility {
 
 impl Field {
     pub(super) fn new(name: Option<String>, column: Column, ty: Type) -> Self {
-        Self {
-            relation: Arc::default(),
-            name,
-            column,
-            ty,
-            visibility: Visibility::Visible,
-        }
+        Self { relation: Arc::default(), name, column, ty, visibility: Visibility::Visible }
     }
 
     pub(super) fn value(&self) -> Typed {
@@ -64,18 +58,9 @@ impl Field {
 
 /// The fields of the table that `qualifier` names.
 pub(super) fn fields_in<'a>(fields: &'a [Field], qualifier: &[Ident]) -> Vec<&'a Field> {
-    let matching = |same| {
-        fields
-            .iter()
-            .filter(|field| field.is_in(qualifier, same))
-            .collect_vec()
-    };
+    let matching = |same| fields.iter().filter(|field| field.is_in(qualifier, same)).collect_vec();
     let exact = matching(|left, right| left == right);
-    if exact.is_empty() {
-        matching(same_ignoring_case)
-    } else {
-        exact
-    }
+    if exact.is_empty() { matching(same_ignoring_case) } else { exact }
 }
 
 /// The field that `name` refers to, if any, in the table that `qualifier` names, if any.
@@ -87,10 +72,8 @@ pub(super) fn find_field<'a>(
     let candidates = fields_in(fields, qualifier).into_iter();
     let reachable = candidates
         .filter(|field| field.visibility != Visibility::Qualified || !qualifier.is_empty());
-    let found = find_name(
-        &name.value,
-        reachable.filter_map(|field| Some((field.name.as_deref()?, field))),
-    );
+    let found =
+        find_name(&name.value, reachable.filter_map(|field| Some((field.name.as_deref()?, field))));
     ensure!(
         found.len() < 2,
         "column {name} is ambiguous: it could be {}",
@@ -118,28 +101,16 @@ pub(super) struct Rows {
 impl Rows {
     /// Applies `AS name (columns)`.
     pub(super) fn aliased(mut self, alias: Option<&TableAlias>) -> Result<Self> {
-        let Some(TableAlias {
-            name,
-            columns,
-            at,
-            explicit: _,
-        }) = alias
-        else {
+        let Some(TableAlias { name, columns, at, explicit: _ }) = alias else {
             return Ok(self);
         };
         refuse(&[
             (at.is_some(), "AT in a table alias"),
-            (
-                columns.iter().any(|column| column.data_type.is_some()),
-                "a type in a table alias",
-            ),
+            (columns.iter().any(|column| column.data_type.is_some()), "a type in a table alias"),
         ])?;
-        self.fields
-            .retain(|field| field.visibility != Visibility::Qualified);
+        self.fields.retain(|field| field.visibility != Visibility::Qualified);
         let relation: Arc<[String]> = Arc::new([name.value.clone()]);
-        self.fields
-            .iter_mut()
-            .for_each(|field| field.relation = Arc::clone(&relation));
+        self.fields.iter_mut().for_each(|field| field.relation = Arc::clone(&relation));
         if !columns.is_empty() {
             let visible = self
                 .fields
@@ -162,10 +133,7 @@ impl Rows {
 }
 
 pub(super) fn project(plan: LogicalPlan, expressions: Vec<Expr>) -> Result<LogicalPlan> {
-    Ok(LogicalPlan::Projection(Projection::try_new(
-        expressions,
-        Arc::new(plan),
-    )?))
+    Ok(LogicalPlan::Projection(Projection::try_new(expressions, Arc::new(plan))?))
 }
 
 /// `plan` with more columns.
@@ -173,21 +141,12 @@ pub(super) fn extend(plan: LogicalPlan, more: Vec<Expr>) -> Result<LogicalPlan> 
     if more.is_empty() {
         return Ok(plan);
     }
-    let all = plan
-        .schema()
-        .columns()
-        .into_iter()
-        .map(Expr::Column)
-        .chain(more)
-        .collect();
+    let all = plan.schema().columns().into_iter().map(Expr::Column).chain(more).collect();
     project(plan, all)
 }
 
 pub(super) fn filter(plan: LogicalPlan, predicate: Expr) -> Result<LogicalPlan> {
-    Ok(LogicalPlan::Filter(Filter::try_new(
-        predicate,
-        Arc::new(plan),
-    )?))
+    Ok(LogicalPlan::Filter(Filter::try_new(predicate, Arc::new(plan))?))
 }
 
 pub(super) enum Frame {
@@ -216,10 +175,7 @@ impl Binder<'_> {
     /// The column or variable that starts `parts`, with the remaining parts as its fields.
     pub(super) fn resolve(&mut self, parts: &[Ident]) -> Result<Typed> {
         let (mut is_outer, mut has_inner_table) = (false, false);
-        let in_aggregate = self
-            .collected
-            .as_ref()
-            .is_some_and(|collected| collected.in_aggregate);
+        let in_aggregate = self.collected.as_ref().is_some_and(|collected| collected.in_aggregate);
         for frame in self.frames.iter().rev() {
             let found = match frame {
                 Frame::Subquery => {
@@ -256,9 +212,7 @@ impl Binder<'_> {
                 if is_outer && used == 1 && has_inner_table {
                     self.outer_names.insert(parts[0].value.clone());
                 }
-                return parts[used..]
-                    .iter()
-                    .try_fold(value, |row, name| field(row, &name.value));
+                return parts[used..].iter().try_fold(value, |row, name| field(row, &name.value));
             }
             has_inner_table |= matches!(frame, Frame::Columns(fields) if !fields.is_empty());
         }
@@ -271,19 +225,13 @@ impl Binder<'_> {
             _ => None,
         });
         let names_table = |length: &usize| {
-            scopes
-                .clone()
-                .any(|fields| !fields_in(fields, &parts[..*length]).is_empty())
+            scopes.clone().any(|fields| !fields_in(fields, &parts[..*length]).is_empty())
         };
-        let name = parts[(1..parts.len()).rev().find(names_table).unwrap_or(0)]
-            .value
-            .clone();
+        let name = parts[(1..parts.len()).rev().find(names_table).unwrap_or(0)].value.clone();
         let likeness =
             |known: &str| strsim::jaro_winkler(&known.to_lowercase(), &name.to_lowercase());
-        let known = scopes
-            .flatten()
-            .filter_map(|field| field.name.as_deref())
-            .filter(|_| name.len() < 256);
+        let known =
+            scopes.flatten().filter_map(|field| field.name.as_deref()).filter(|_| name.len() < 256);
         let nearest = known
             .map(|known| (likeness(known), known))
             .max_by(|left, right| left.0.total_cmp(&right.0));
@@ -301,10 +249,8 @@ impl Binder<'_> {
 
 /// The variable of that name, and the one part that it uses up.
 fn variable(variables: &[(String, Typed)], name: &Ident) -> Result<Option<(Typed, usize)>> {
-    let found = find_name(
-        &name.value,
-        variables.iter().map(|(name, value)| (name.as_str(), value)),
-    );
+    let found =
+        find_name(&name.value, variables.iter().map(|(name, value)| (name.as_str(), value)));
     if !found.iter().all_equal() {
         return Err(invalid!("{name} is ambiguous"));
     }

@@ -68,19 +68,14 @@ impl<'a> Binder<'a> {
             }
         }
         if let Some(having) = having {
-            let uses_window = collected
-                .windows
-                .iter()
-                .any(|(_, column)| having.column_refs().contains(column));
+            let uses_window =
+                collected.windows.iter().any(|(_, column)| having.column_refs().contains(column));
             ensure!(!uses_window, "HAVING cannot use a window function");
             plan = self.filter_with_subqueries(plan, having)?;
         }
         plan = add_windows(plan, collected.windows)?;
         let values = outputs.iter_mut().map(|(_, value)| &mut value.expr);
-        plan = self.decorrelate(
-            plan,
-            values.chain(order.iter_mut().map(|key| &mut key.expr)),
-        )?;
+        plan = self.decorrelate(plan, values.chain(order.iter_mut().map(|key| &mut key.expr)))?;
 
         let mut unsorted = self.output_for_sorting(plan, outputs, order)?;
         if select.distinct == Some(Distinct::Distinct) {
@@ -89,10 +84,8 @@ impl<'a> Binder<'a> {
                 plan.schema().fields().len() == fields.len(),
                 "with SELECT DISTINCT, ORDER BY can use only the select list"
             );
-            unsorted.rows = Rows {
-                plan: LogicalPlanBuilder::new(plan).distinct()?.build()?,
-                fields,
-            };
+            unsorted.rows =
+                Rows { plan: LogicalPlanBuilder::new(plan).distinct()?.build()?, fields };
         }
         Ok(unsorted)
     }
@@ -109,13 +102,9 @@ impl<'a> Binder<'a> {
                     outputs.push((Some(alias.value.clone()), self.expression(expr)?))
                 }
                 SelectItem::Wildcard(options) => {
-                    ensure!(
-                        !fields.is_empty(),
-                        "SELECT * needs a FROM clause with columns"
-                    );
-                    let visible = fields
-                        .iter()
-                        .filter(|field| field.visibility == Visibility::Visible);
+                    ensure!(!fields.is_empty(), "SELECT * needs a FROM clause with columns");
+                    let visible =
+                        fields.iter().filter(|field| field.visibility == Visibility::Visible);
                     outputs.extend(self.wildcard(visible, options)?);
                 }
                 SelectItem::QualifiedWildcard(
@@ -153,9 +142,7 @@ impl<'a> Binder<'a> {
     ) -> Result<Vec<Output>> {
         refuse_wildcard_options(options)?;
         self.uses_wildcard = true;
-        let outputs: Vec<_> = fields
-            .map(|field| (field.name.clone(), field.value()))
-            .collect();
+        let outputs: Vec<_> = fields.map(|field| (field.name.clone(), field.value())).collect();
         self.terms.spend(outputs.len(), "terms")?;
         Ok(outputs)
     }
@@ -180,10 +167,9 @@ impl<'a> Binder<'a> {
                     .filter_map(|field| field.name.as_deref());
                 find_name(&typed.value, names.map(|name| (name, name))).pop()
             }
-            Expr::ScalarFunction(access) => access
-                .args
-                .last()
-                .and_then(|name| name.as_literal()?.try_as_str()?),
+            Expr::ScalarFunction(access) => {
+                access.args.last().and_then(|name| name.as_literal()?.try_as_str()?)
+            }
             _ => None,
         };
         Some(
@@ -212,11 +198,7 @@ impl<'a> Binder<'a> {
                 _ => binder.new_column(hint.unwrap_or("column")),
             };
             let is_unchanged = matches!(&expr, Expr::Column(source) if *source == column);
-            projection.push(if is_unchanged {
-                expr
-            } else {
-                expr.alias(&column.name)
-            });
+            projection.push(if is_unchanged { expr } else { expr.alias(&column.name) });
             column
         };
         let position =
@@ -234,13 +216,7 @@ impl<'a> Binder<'a> {
             SortExpr::new(Expr::Column(column), key.asc, key.nulls_first)
         };
         let order = order.into_iter().zip(positions).map(sorted).collect();
-        Ok(Unsorted {
-            rows: Rows {
-                plan: project(plan, projection)?,
-                fields,
-            },
-            order,
-        })
+        Ok(Unsorted { rows: Rows { plan: project(plan, projection)?, fields }, order })
     }
 }
 
@@ -248,23 +224,13 @@ impl<'a> Binder<'a> {
 fn row_outputs(row: Typed, options: &WildcardAdditionalOptions) -> Result<Vec<Output>> {
     refuse_wildcard_options(options)?;
     let Type::Row(fields) = row.ty.clone() else {
-        return Err(invalid!(
-            ".* needs a table or a row, not a value of type {}",
-            row.ty
-        ));
+        return Err(invalid!(".* needs a table or a row, not a value of type {}", row.ty));
     };
-    Ok(fields
-        .iter()
-        .map(|field| field.name.clone())
-        .zip(row_values(row)?)
-        .collect())
+    Ok(fields.iter().map(|field| field.name.clone()).zip(row_values(row)?).collect())
 }
 
 fn refuse_wildcard_options(options: &WildcardAdditionalOptions) -> Result<()> {
-    refuse(&[(
-        *options != WildcardAdditionalOptions::default(),
-        "an option after *",
-    )])
+    refuse(&[(*options != WildcardAdditionalOptions::default(), "an option after *")])
 }
 
 fn refuse_foreign_clauses(select: &ast::Select) -> Result<()> {

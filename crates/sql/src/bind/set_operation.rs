@@ -18,13 +18,7 @@ use crate::types::Type;
 impl<'a> Binder<'a> {
     pub(super) fn set_operation(&mut self, mut body: &'a SetExpr) -> Result<Rows> {
         let mut steps = Vec::new();
-        while let SetExpr::SetOperation {
-            left,
-            op,
-            set_quantifier,
-            right,
-        } = body
-        {
+        while let SetExpr::SetOperation { left, op, set_quantifier, right } = body {
             let keeps_duplicates = match set_quantifier {
                 SetQuantifier::All => true,
                 SetQuantifier::Distinct | SetQuantifier::None => false,
@@ -74,10 +68,7 @@ impl<'a> Binder<'a> {
             expressions.push(coerce(field.value(), ty)?.expr.alias(&column.name));
             fields.push(Field::new(field.name, column, ty.clone()));
         }
-        Ok(Rows {
-            plan: project(rows.plan, expressions)?,
-            fields,
-        })
+        Ok(Rows { plan: project(rows.plan, expressions)?, fields })
     }
 
     fn union(&mut self, inputs: Vec<Rows>, types: &[Type], keeps_duplicates: bool) -> Result<Rows> {
@@ -89,16 +80,8 @@ impl<'a> Binder<'a> {
         }
         let all =
             LogicalPlanBuilder::new(LogicalPlan::Union(Union::try_new_with_loose_types(plans)?));
-        let plan = if keeps_duplicates {
-            all
-        } else {
-            all.distinct()?
-        }
-        .build()?;
-        Ok(Rows {
-            plan,
-            fields: fields.unwrap_or_default(),
-        })
+        let plan = if keeps_duplicates { all } else { all.distinct()? }.build()?;
+        Ok(Rows { plan, fields: fields.unwrap_or_default() })
     }
 
     /// The rows of the first input that have, or lack, a match in the second.
@@ -112,15 +95,9 @@ impl<'a> Binder<'a> {
         let left = self.retyped(inputs.remove(0), types, None)?;
         let right = self.retyped(inputs.remove(0), types, None)?;
         let (left_plan, right_plan) = if keeps_duplicates {
-            (
-                self.number_duplicates(left.plan)?,
-                self.number_duplicates(right.plan)?,
-            )
+            (self.number_duplicates(left.plan)?, self.number_duplicates(right.plan)?)
         } else {
-            (
-                LogicalPlanBuilder::new(left.plan).distinct()?.build()?,
-                right.plan,
-            )
+            (LogicalPlanBuilder::new(left.plan).distinct()?.build()?, right.plan)
         };
         let keys: (Vec<Column>, Vec<Column>) =
             (left_plan.schema().columns(), right_plan.schema().columns());
@@ -131,24 +108,14 @@ impl<'a> Binder<'a> {
             None,
             NullEquality::NullEqualsNull,
         )?;
-        let plan = project(
-            joined.build()?,
-            left.fields.iter().map(|field| field.value().expr).collect(),
-        )?;
-        Ok(Rows {
-            plan,
-            fields: left.fields,
-        })
+        let plan =
+            project(joined.build()?, left.fields.iter().map(|field| field.value().expr).collect())?;
+        Ok(Rows { plan, fields: left.fields })
     }
 
     /// With ALL, the nth copy of a row matches only the nth copy on the other side.
     fn number_duplicates(&mut self, plan: LogicalPlan) -> Result<LogicalPlan> {
-        let columns = plan
-            .schema()
-            .columns()
-            .into_iter()
-            .map(Expr::Column)
-            .collect();
+        let columns = plan.schema().columns().into_iter().map(Expr::Column).collect();
         let number =
             WindowSpec::ordered(columns, Vec::new()).call(row_number_udwf().into(), Vec::new());
         add_windows(plan, vec![(number, self.new_column("copy"))])

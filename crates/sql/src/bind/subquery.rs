@@ -73,10 +73,7 @@ impl<'a> Binder<'a> {
 
     pub(super) fn scalar_subquery(&mut self, query: &'a ast::Query) -> Result<Typed> {
         let (plan, value) = self.inner_value(query)?;
-        Ok(Typed::new(
-            Expr::ScalarSubquery(self.single_column(plan, value.expr)?),
-            value.ty,
-        ))
+        Ok(Typed::new(Expr::ScalarSubquery(self.single_column(plan, value.expr)?), value.ty))
     }
 
     pub(super) fn in_subquery(
@@ -94,9 +91,7 @@ impl<'a> Binder<'a> {
             let possible = self.row_in(value, plan, member, true)?;
             let unknown =
                 Typed::null(Type::Boolean)?.when(possible, Some(Typed::boolean(lit(false))));
-            let verdict = Typed::boolean(lit(true))
-                .when(found.expr, Some(unknown))
-                .expr;
+            let verdict = Typed::boolean(lit(true)).when(found.expr, Some(unknown)).expr;
             return Ok(Typed::boolean(if negated { !verdict } else { verdict }));
         }
         let mut pair = equatable(vec![value, member], "IN")?;
@@ -141,16 +136,9 @@ impl<'a> Binder<'a> {
         let mut all = lit(true);
         for (value, member) in values.into_iter().zip(members) {
             let equal = compare(Operator::Eq, value, member)?.expr;
-            all = all.and(if or_unknown {
-                equal.is_not_false()
-            } else {
-                equal
-            });
+            all = all.and(if or_unknown { equal.is_not_false() } else { equal });
         }
-        Ok(Expr::Exists(Exists::new(
-            subquery(filter(plan, all)?),
-            false,
-        )))
+        Ok(Expr::Exists(Exists::new(subquery(filter(plan, all)?), false)))
     }
 
     /// `value op ANY (query)`, or ALL, decided from the extremes of the subquery.
@@ -165,11 +153,7 @@ impl<'a> Binder<'a> {
             return Err(unsupported!("ANY or ALL of anything but a subquery"));
         };
         // `a op ALL s` is `NOT (a opposite ANY s)`.
-        let operator = if is_all {
-            operator.negate().unwrap_or(operator)
-        } else {
-            operator
-        };
+        let operator = if is_all { operator.negate().unwrap_or(operator) } else { operator };
         if operator == Operator::Eq {
             return self.in_subquery(value, query, is_all);
         }
@@ -186,20 +170,14 @@ impl<'a> Binder<'a> {
             let plan =
                 LogicalPlan::Aggregate(Aggregate::try_new(Arc::new(plan), Vec::new(), calls)?);
             let plan = project(plan, vec![column.into()])?;
-            Ok(Typed::new(
-                Expr::ScalarSubquery(subquery(plan)),
-                ty.unwrap_or(member.ty),
-            ))
+            Ok(Typed::new(Expr::ScalarSubquery(subquery(plan)), ty.unwrap_or(member.ty)))
         };
         let facts = vec![
             value,
             summary(&|member| min_udaf().call(vec![member]), None)?,
             summary(&|member| max_udaf().call(vec![member]), None)?,
             summary(&|_| count_udaf().call(vec![lit(1_i64)]), Some(Type::BigInt))?,
-            summary(
-                &|member| count_udaf().call(vec![member]),
-                Some(Type::BigInt),
-            )?,
+            summary(&|member| count_udaf().call(vec![member]), Some(Type::BigInt))?,
         ];
         share(facts, |facts| {
             let [value, least, most, rows, known] =
@@ -219,13 +197,10 @@ impl<'a> Binder<'a> {
 
     /// The fields of `row` as a subquery sees them.
     fn as_outer(&self, row: Typed) -> Result<Vec<Typed>> {
-        let fields = self.frames.iter().flat_map(|frame| {
-            if let Frame::Columns(fields) = frame {
-                &fields[..]
-            } else {
-                &[]
-            }
-        });
+        let fields = self
+            .frames
+            .iter()
+            .flat_map(|frame| if let Frame::Columns(fields) = frame { &fields[..] } else { &[] });
         let outer = |expr: Expr| {
             let Expr::Column(column) = expr else {
                 return Ok(Transformed::no(expr));

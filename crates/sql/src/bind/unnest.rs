@@ -69,22 +69,12 @@ impl<'a> Binder<'a> {
             plan = extend(plan, vec![add(self, positions, false, &mut elements)])?;
         }
 
-        let handling = if keeps_empty {
-            NullHandling::PreserveAndExpandEmpty
-        } else {
-            NullHandling::Drop
-        };
-        let options = UnnestOptions {
-            null_handling: handling,
-            recursions: Vec::new(),
-        };
-        let columns = elements
-            .iter()
-            .map(|(element, ..)| element.column.clone())
-            .collect();
-        let plan = LogicalPlanBuilder::new(plan)
-            .unnest_columns_with_options(columns, options)?
-            .build()?;
+        let handling =
+            if keeps_empty { NullHandling::PreserveAndExpandEmpty } else { NullHandling::Drop };
+        let options = UnnestOptions { null_handling: handling, recursions: Vec::new() };
+        let columns = elements.iter().map(|(element, ..)| element.column.clone()).collect();
+        let plan =
+            LogicalPlanBuilder::new(plan).unnest_columns_with_options(columns, options)?.build()?;
 
         let (mut fields, mut spread): (_, Vec<Expr>) = (Vec::new(), Vec::new());
         for (element, spreads, _) in elements {
@@ -98,11 +88,7 @@ impl<'a> Binder<'a> {
                 fields.push(Field::new(field.name.clone(), column, value.ty));
             }
         }
-        let mut rows = Rows {
-            plan: extend(plan, spread)?,
-            fields,
-        }
-        .aliased(alias.as_ref())?;
+        let mut rows = Rows { plan: extend(plan, spread)?, fields }.aliased(alias.as_ref())?;
         rows.fields.splice(0..0, left.fields);
         Ok(rows)
     }

@@ -34,11 +34,7 @@ impl WindowSpec {
     /// A window with the default frame: up to the last peer of the current row.
     pub(super) fn ordered(partition_by: Vec<Expr>, order_by: Vec<SortExpr>) -> Self {
         let frame = WindowFrame::new((!order_by.is_empty()).then_some(false));
-        Self {
-            partition_by,
-            order_by,
-            frame,
-        }
+        Self { partition_by, order_by, frame }
     }
 
     pub(super) fn call(&self, function: WindowFunctionDefinition, arguments: Vec<Expr>) -> Expr {
@@ -53,11 +49,8 @@ impl WindowSpec {
         distinct: bool,
         null_treatment: Option<NullTreatment>,
     ) -> Expr {
-        let (partition_by, order_by, window_frame) = (
-            self.partition_by.clone(),
-            self.order_by.clone(),
-            self.frame.clone(),
-        );
+        let (partition_by, order_by, window_frame) =
+            (self.partition_by.clone(), self.order_by.clone(), self.frame.clone());
         let params = WindowFunctionParams {
             args,
             partition_by,
@@ -78,14 +71,8 @@ pub(super) fn add_windows(plan: LogicalPlan, calls: Vec<(Expr, Column)>) -> Resu
         let Expr::WindowFunction(function) = &call else {
             continue;
         };
-        let sorting = (
-            function.params.partition_by.clone(),
-            function.params.order_by.clone(),
-        );
-        nodes
-            .entry(sorting)
-            .or_default()
-            .push(call.alias(column.name));
+        let sorting = (function.params.partition_by.clone(), function.params.order_by.clone());
+        nodes.entry(sorting).or_default().push(call.alias(column.name));
     }
     nodes.into_values().try_fold(plan, |plan, calls| {
         Ok(LogicalPlan::Window(Window::try_new(calls, Arc::new(plan))?))
@@ -102,18 +89,9 @@ struct Clauses<'a> {
 
 impl<'a> Clauses<'a> {
     fn of(spec: &'a ast::WindowSpec, named: &'a [NamedWindowDefinition]) -> Result<Self> {
-        let ast::WindowSpec {
-            window_name,
-            partition_by,
-            order_by,
-            window_frame,
-        } = spec;
+        let ast::WindowSpec { window_name, partition_by, order_by, window_frame } = spec;
         let Some(name) = window_name else {
-            return Ok(Self {
-                partition_by,
-                order_by,
-                frame: window_frame.as_ref(),
-            });
+            return Ok(Self { partition_by, order_by, frame: window_frame.as_ref() });
         };
         let base = Self::named(name, named)?;
         ensure!(
@@ -122,24 +100,15 @@ impl<'a> Clauses<'a> {
                 && (order_by.is_empty() || base.order_by.is_empty()),
             "a window can only add an ORDER BY and a frame to {name}, which must lack them"
         );
-        let order_by = if order_by.is_empty() {
-            base.order_by
-        } else {
-            order_by
-        };
-        Ok(Self {
-            partition_by: base.partition_by,
-            order_by,
-            frame: window_frame.as_ref(),
-        })
+        let order_by = if order_by.is_empty() { base.order_by } else { order_by };
+        Ok(Self { partition_by: base.partition_by, order_by, frame: window_frame.as_ref() })
     }
 
     #[recursive::recursive]
     fn named(name: &Ident, named: &'a [NamedWindowDefinition]) -> Result<Self> {
-        let [index] = find_name(
-            &name.value,
-            named.iter().map(|window| window.0.value.as_str()).zip(0..),
-        )[..] else {
+        let [index] =
+            find_name(&name.value, named.iter().map(|window| window.0.value.as_str()).zip(0..))[..]
+        else {
             return Err(invalid!("window {name} must be defined once"));
         };
         let (earlier, rest): (&[NamedWindowDefinition], _) = named.split_at(index);
@@ -152,28 +121,19 @@ impl<'a> Clauses<'a> {
 
 impl<'a> Binder<'a> {
     pub(super) fn window(&mut self, over: &'a WindowType) -> Result<WindowSpec> {
-        let named = self
-            .collected
-            .as_ref()
-            .map_or(&[][..], |collected| collected.named_windows);
+        let named = self.collected.as_ref().map_or(&[][..], |collected| collected.named_windows);
         let clauses = match over {
             WindowType::WindowSpec(spec) => Clauses::of(spec, named)?,
             WindowType::NamedWindow(name) => Clauses::named(name, named)?,
         };
-        let partition_by = self
-            .expressions(clauses.partition_by)?
-            .into_iter()
-            .map(|key| key.expr)
-            .collect();
+        let partition_by =
+            self.expressions(clauses.partition_by)?.into_iter().map(|key| key.expr).collect();
         let mut keys = clauses
             .order_by
             .iter()
             .map(|key| self.expression(&key.expr))
             .collect::<Result<Vec<_>>>()?;
-        let frame = clauses
-            .frame
-            .map(|frame| self.frame(frame, &mut keys))
-            .transpose()?;
+        let frame = clauses.frame.map(|frame| self.frame(frame, &mut keys)).transpose()?;
         let order_by = clauses
             .order_by
             .iter()
@@ -192,10 +152,7 @@ impl<'a> Binder<'a> {
     fn frame(&mut self, frame: &'a ast::WindowFrame, keys: &mut [Typed]) -> Result<WindowFrame> {
         use ast::WindowFrameBound::{CurrentRow, Following, Preceding};
         let units = WindowFrameUnits::from(frame.units);
-        let bounds = [
-            &frame.start_bound,
-            frame.end_bound.as_ref().unwrap_or(&CurrentRow),
-        ];
+        let bounds = [&frame.start_bound, frame.end_bound.as_ref().unwrap_or(&CurrentRow)];
         ensure!(
             !matches!(
                 bounds,
@@ -223,10 +180,8 @@ impl<'a> Binder<'a> {
                             "a RANGE frame with an offset needs exactly one sort key"
                         ));
                     };
-                    let wider = key
-                        .ty
-                        .common(&value.ty)
-                        .and_then(|wider| wider.common(&Type::BigInt));
+                    let wider =
+                        key.ty.common(&value.ty).and_then(|wider| wider.common(&Type::BigInt));
                     *key = coerce(key.clone(), wider.as_ref().unwrap_or(&key.ty))?;
                 }
                 *offset = Some(value);
@@ -253,11 +208,7 @@ impl<'a> Binder<'a> {
                 })
             };
         let [start, end] = offsets;
-        Ok(WindowFrame::new_bounds(
-            units,
-            bound(bounds[0], start)?,
-            bound(bounds[1], end)?,
-        ))
+        Ok(WindowFrame::new_bounds(units, bound(bounds[0], start)?, bound(bounds[1], end)?))
     }
 }
 
@@ -269,10 +220,7 @@ fn range_offset(offset: Typed, key: &Type) -> Result<ScalarValue> {
             (0, amount * NANOS_PER_MILLI)
         }
         _ if key.is_numeric() => {
-            return Ok(coerce(offset, key)?
-                .constant()
-                .cloned()
-                .unwrap_or(ScalarValue::Null));
+            return Ok(coerce(offset, key)?.constant().cloned().unwrap_or(ScalarValue::Null));
         }
         (offset, _) => {
             return Err(invalid!(

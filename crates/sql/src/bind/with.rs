@@ -30,27 +30,14 @@ pub(super) struct WithQuery<'a> {
 
 impl<'a> Binder<'a> {
     pub(super) fn declare(&mut self, with: Option<&'a ast::With>) -> Result<()> {
-        let Some(ast::With {
-            recursive,
-            cte_tables,
-            with_token: _,
-        }) = with
-        else {
+        let Some(ast::With { recursive, cte_tables, with_token: _ }) = with else {
             return Ok(());
         };
         let mut names = std::collections::HashSet::new();
         for definition in cte_tables {
-            let ast::Cte {
-                alias,
-                from,
-                materialized,
-                query: _,
-                closing_paren_token: _,
-            } = definition;
-            refuse(&[(
-                from.is_some() || materialized.is_some(),
-                "this form of WITH",
-            )])?;
+            let ast::Cte { alias, from, materialized, query: _, closing_paren_token: _ } =
+                definition;
+            refuse(&[(from.is_some() || materialized.is_some(), "this form of WITH")])?;
             ensure!(
                 names.insert(alias.name.value.to_lowercase()),
                 "WITH names {} twice",
@@ -69,24 +56,15 @@ impl<'a> Binder<'a> {
 
     /// The rows of the WITH query of that name, if there is one.
     pub(super) fn with_query(&mut self, name: &Ident) -> Result<Option<Rows>> {
-        let names = self
-            .with_queries
-            .iter()
-            .map(|query| query.definition.alias.name.value.as_str());
+        let names =
+            self.with_queries.iter().map(|query| query.definition.alias.name.value.as_str());
         let Some(&index) = find_name(&name.value, names.zip(0..)).last() else {
             return Ok(None);
         };
-        let WithQuery {
-            definition,
-            is_recursive,
-            frames,
-            ref mut previous,
-        } = self.with_queries[index];
+        let WithQuery { definition, is_recursive, frames, ref mut previous } =
+            self.with_queries[index];
         if let Some(previous) = previous {
-            ensure!(
-                previous.is_some(),
-                "the recursive query {name} can refer to itself only once"
-            );
+            ensure!(previous.is_some(), "the recursive query {name} can refer to itself only once");
             return Ok(previous.take());
         }
         let later = self.with_queries.split_off(index);
@@ -105,29 +83,14 @@ impl<'a> Binder<'a> {
 
     fn recursive(&mut self, definition: &'a ast::Cte) -> Result<Rows> {
         let ast::Query {
-            with: None,
-            order_by: None,
-            limit_clause: None,
-            fetch: None,
-            body,
-            ..
+            with: None, order_by: None, limit_clause: None, fetch: None, body, ..
         } = &*definition.query
         else {
-            return Err(unsupported!(
-                "WITH, ORDER BY or LIMIT directly in a recursive query"
-            ));
+            return Err(unsupported!("WITH, ORDER BY or LIMIT directly in a recursive query"));
         };
-        let SetExpr::SetOperation {
-            op: SetOperator::Union,
-            set_quantifier,
-            left,
-            right,
-        } = &**body
+        let SetExpr::SetOperation { op: SetOperator::Union, set_quantifier, left, right } = &**body
         else {
-            return Err(invalid!(
-                "the recursive query {} must be a UNION",
-                definition.alias.name
-            ));
+            return Err(invalid!("the recursive query {} must be a UNION", definition.alias.name));
         };
         let first = self.body(left)?.aliased(Some(&definition.alias))?;
         // A step often lengthens a string.
@@ -152,9 +115,7 @@ impl<'a> Binder<'a> {
             .iter_mut()
             .zip(plan.schema().columns())
             .for_each(|(field, column)| field.column = column);
-        let previous = Some(Some(
-            Rows { plan, fields }.aliased(Some(&definition.alias))?,
-        ));
+        let previous = Some(Some(Rows { plan, fields }.aliased(Some(&definition.alias))?));
 
         self.with_queries.push(WithQuery {
             definition,
@@ -166,11 +127,7 @@ impl<'a> Binder<'a> {
         self.with_queries.pop();
         ensure!(
             step.fields.len() == types.len()
-                && step
-                    .fields
-                    .iter()
-                    .zip(&types)
-                    .all(|(field, ty)| field.ty.coerces_to(ty)),
+                && step.fields.iter().zip(&types).all(|(field, ty)| field.ty.coerces_to(ty)),
             "the step of the recursive query {} must return the types of its first part",
             definition.alias.name
         );
@@ -179,10 +136,7 @@ impl<'a> Binder<'a> {
         let plan = LogicalPlanBuilder::new(first.plan)
             .to_recursive_query(name, limit_steps(step.plan)?, is_distinct)?
             .build()?;
-        Ok(Rows {
-            plan,
-            fields: first.fields,
-        })
+        Ok(Rows { plan, fields: first.fields })
     }
 }
 

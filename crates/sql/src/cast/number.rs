@@ -21,11 +21,8 @@ pub(crate) fn divide_rounding(dividend: i128, divisor: i128) -> i128 {
 pub(crate) fn divide_rounding_wide(dividend: i256, divisor: i256) -> Option<i256> {
     let remainder = dividend.checked_rem(divisor)?.checked_abs()?;
     let rounds_away = remainder.checked_add(remainder)? >= divisor.checked_abs()?;
-    let step = if rounds_away {
-        dividend.signum().wrapping_mul(divisor.signum())
-    } else {
-        i256::ZERO
-    };
+    let step =
+        if rounds_away { dividend.signum().wrapping_mul(divisor.signum()) } else { i256::ZERO };
     dividend.checked_div(divisor)?.checked_add(step)
 }
 
@@ -59,16 +56,10 @@ pub(super) fn convert(value: &Datum, from: &Type, to: &Type) -> Result<Datum<'st
                 Datum::Decimal(parse_decimal(&shortest, *scale).map_err(|_| out_of_range())?)
             }
             _ if number.is_nan() => return Err(invalid!("cannot cast NaN to {to}")),
-            _ => i64::try_from(number.round() as i128)
-                .map_err(|_| out_of_range())?
-                .into(),
+            _ => i64::try_from(number.round() as i128).map_err(|_| out_of_range())?.into(),
         });
     }
-    let digits = if *from == Type::Boolean {
-        value.boolean().into()
-    } else {
-        value.wide()
-    };
+    let digits = if *from == Type::Boolean { value.boolean().into() } else { value.wide() };
     Ok(match to {
         Type::Boolean => (digits != 0).into(),
         Type::Real => f64::from(to_double(digits, from.scale()) as f32).into(),
@@ -110,23 +101,10 @@ pub(crate) fn parse_decimal(text: &str, scale: u8) -> Result<i128> {
     if kept < 0 || zeros == whole.len() + fraction.len() {
         return Ok(0);
     }
-    ensure!(
-        kept <= MAX_PRECISION.into(),
-        "{} is out of range for a decimal",
-        excerpt(text)
-    );
-    let mut digits = all()
-        .skip(zeros)
-        .map(|digit| i128::from(digit - b'0'))
-        .chain(std::iter::repeat(0));
-    let truncated = digits
-        .by_ref()
-        .take(kept as usize)
-        .fold(0, |total, digit| total * 10 + digit);
+    ensure!(kept <= MAX_PRECISION.into(), "{} is out of range for a decimal", excerpt(text));
+    let mut digits =
+        all().skip(zeros).map(|digit| i128::from(digit - b'0')).chain(std::iter::repeat(0));
+    let truncated = digits.by_ref().take(kept as usize).fold(0, |total, digit| total * 10 + digit);
     let magnitude = truncated + i128::from(digits.next() >= Some(5));
-    Ok(if mantissa.starts_with('-') {
-        -magnitude
-    } else {
-        magnitude
-    })
+    Ok(if mantissa.starts_with('-') { -magnitude } else { magnitude })
 }

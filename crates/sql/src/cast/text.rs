@@ -21,10 +21,8 @@ pub(crate) fn format(value: &Datum, ty: &Type) -> Result<String> {
             time::format_timestamp(Zone::of(ty)?.local(value.wide())?, ' ', *precision)?
         ),
         Type::Months | Type::Duration => {
-            let (sign, amount) = (
-                if value.integer() < 0 { "-" } else { "" },
-                value.integer().unsigned_abs(),
-            );
+            let (sign, amount) =
+                (if value.integer() < 0 { "-" } else { "" }, value.integer().unsigned_abs());
             if *ty == Type::Months {
                 format!("{sign}{}-{}", amount / 12, amount % 12)
             } else {
@@ -58,11 +56,7 @@ fn scientific(value: f64, ty: &Type) -> String {
         return format!("{value:E}");
     }
     // Trino shows only seven digits of a real.
-    let text = if *ty == Type::Real {
-        format!("{value:.6E}")
-    } else {
-        format!("{value:E}")
-    };
+    let text = if *ty == Type::Real { format!("{value:.6E}") } else { format!("{value:E}") };
     let (mantissa, exponent) = text.split_once('E').unwrap_or_default();
     let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
     format!("{whole}.{:0<1}E{exponent}", fraction.trim_end_matches('0'))
@@ -83,11 +77,7 @@ pub(crate) fn java_float(value: f64, ty: &Type) -> String {
         (_, true) => format!("{value:?}"),
         (_, false) => format!("{value:E}"),
     };
-    if text.contains('.') {
-        text
-    } else {
-        text.replace('E', ".0E")
-    }
+    if text.contains('.') { text } else { text.replace('E', ".0E") }
 }
 
 /// `CAST(text AS ty)`
@@ -103,10 +93,9 @@ pub(crate) fn parse(text: &str, ty: &Type) -> Result<Datum<'static>> {
         Type::Real | Type::Double => parse_float(trimmed, ty).ok_or_else(malformed)?.into(),
         Type::Decimal(_, scale) => Datum::Decimal(parse_decimal(text, *scale)?),
         Type::Varbinary => text.as_bytes().to_vec().into(),
-        Type::Uuid if text.len() == 36 => uuid::Uuid::try_parse(text)
-            .map_err(|_| malformed())?
-            .to_string()
-            .into(),
+        Type::Uuid if text.len() == 36 => {
+            uuid::Uuid::try_parse(text).map_err(|_| malformed())?.to_string().into()
+        }
         Type::Date => Datum::Time(parse_date(trimmed).ok_or_else(malformed)?),
         Type::Time(precision) => Datum::Time(
             round_time(parse_time(trimmed).ok_or_else(malformed)?.0, *precision) % NANOS_PER_DAY,
@@ -134,9 +123,5 @@ fn parse_float(text: &str, ty: &Type) -> Option<f64> {
         _ if unsigned.starts_with(|first: char| first.is_ascii_alphabetic()) => return None,
         _ => text.strip_suffix(['d', 'D', 'f', 'F']).unwrap_or(text),
     };
-    if *ty == Type::Real {
-        text.parse::<f32>().ok().map(f64::from)
-    } else {
-        text.parse().ok()
-    }
+    if *ty == Type::Real { text.parse::<f32>().ok().map(f64::from) } else { text.parse().ok() }
 }

@@ -19,11 +19,9 @@ pub(crate) fn convert<'a>(value: &Datum<'a>, from: &Type, to: &Type) -> Result<D
     Ok(match (from, to) {
         (_, Json) => json::write(value, from)?.into(),
         (Json, _) => json::read(&json::Json::parse(value.text())?, to)?,
-        (Array(from), Array(to)) => value
-            .list()
-            .iter()
-            .map(|element| convert(element, from, to))
-            .collect::<Result<_>>()?,
+        (Array(from), Array(to)) => {
+            value.list().iter().map(|element| convert(element, from, to)).collect::<Result<_>>()?
+        }
         (Row(from), Row(to)) => {
             let fields = value.list().iter().zip(from.iter().zip(to.iter()));
             fields
@@ -36,10 +34,7 @@ pub(crate) fn convert<'a>(value: &Datum<'a>, from: &Type, to: &Type) -> Result<D
             };
             let entries: Vec<_> = value.entries().iter().map(entry).collect::<Result<_>>()?;
             let keys: HashSet<_> = entries.iter().map(|(key, _)| key).collect();
-            ensure!(
-                keys.len() == entries.len(),
-                "two keys of a map become the same as {to_key}"
-            );
+            ensure!(keys.len() == entries.len(), "two keys of a map become the same as {to_key}");
             Datum::Map(entries)
         }
         (Varchar(_), Varchar(length)) => {
@@ -57,9 +52,7 @@ pub(crate) fn convert<'a>(value: &Datum<'a>, from: &Type, to: &Type) -> Result<D
             text.into()
         }
         (Varchar(_), _) => text::parse(value.text(), to)?,
-        (Uuid, _) => hex::decode(value.text().replace('-', ""))
-            .unwrap_or_default()
-            .into(),
+        (Uuid, _) => hex::decode(value.text().replace('-', "")).unwrap_or_default().into(),
         (_, Uuid) => uuid::Uuid::from_slice(value.bytes())
             .map_err(|_| invalid!("a UUID has 16 bytes"))?
             .to_string()

@@ -31,15 +31,13 @@ pub(crate) fn zoned(parts: Typed) -> Result<Typed> {
         _ => Typed::null(Type::utc(precision)),
     });
     constant.unwrap_or_else(|| {
-        let kernel = Kernel::rows(
-            UTC_ONLY,
-            Type::utc(precision),
-            Nulls::Propagate,
-            |row| match row[0].list() {
-                [instant, zone] if zone.text() == "UTC" => Ok(instant.clone()),
-                _ => Err(mixed_zones()),
-            },
-        );
+        let kernel =
+            Kernel::rows(UTC_ONLY, Type::utc(precision), Nulls::Propagate, |row| {
+                match row[0].list() {
+                    [instant, zone] if zone.text() == "UTC" => Ok(instant.clone()),
+                    _ => Err(mixed_zones()),
+                }
+            });
         kernel.call(vec![parts])
     })
 }
@@ -49,10 +47,7 @@ pub(crate) fn in_utc(value: Typed) -> Result<Typed> {
     if let Some((kernel, [parts])) = Kernel::called(&value.expr, UTC_ONLY) {
         return Ok(row_values(Typed::new(parts.clone(), kernel.types[0].clone()))?.remove(0));
     }
-    if !value
-        .ty
-        .contains(|ty| matches!(ty, Type::Zoned(_, zone) if &**zone != "UTC"))
-    {
+    if !value.ty.contains(|ty| matches!(ty, Type::Zoned(_, zone) if &**zone != "UTC")) {
         return Ok(value);
     }
     let ty = with_zones(&value.ty, &Type::Unknown);
@@ -64,26 +59,16 @@ pub(crate) fn on_clock(value: Typed) -> Result<Typed> {
     let Some((kernel, [parts])) = Kernel::called(&value.expr, UTC_ONLY) else {
         return Ok(value);
     };
-    let local = Kernel::rows(
-        "$on_clock",
-        Type::Timestamp(value.ty.scale()),
-        Nulls::Propagate,
-        |row| {
-            Ok(Datum::Time(
-                Zone::parse(row[0].list()[1].text())?.local(row[0].list()[0].wide())?,
-            ))
-        },
-    );
+    let local =
+        Kernel::rows("$on_clock", Type::Timestamp(value.ty.scale()), Nulls::Propagate, |row| {
+            Ok(Datum::Time(Zone::parse(row[0].list()[1].text())?.local(row[0].list()[0].wide())?))
+        });
     local.call(vec![Typed::new(parts.clone(), kernel.types[0].clone())])
 }
 
 /// The same instants, if their zones can differ. A result has one zone for a whole column.
 pub(crate) fn for_output(value: Typed) -> Result<Typed> {
-    if Kernel::called(&value.expr, UTC_ONLY).is_some() {
-        in_utc(value)
-    } else {
-        Ok(value)
-    }
+    if Kernel::called(&value.expr, UTC_ONLY).is_some() { in_utc(value) } else { Ok(value) }
 }
 
 /// A CAST's type as written, with the zones of the value that is cast.
@@ -136,18 +121,14 @@ pub(super) fn mixed_zones() -> crate::Error {
 
 /// The [`zoned_parts`] of text.
 pub(super) fn parse(text: Typed, precision: u8) -> Result<Typed> {
-    let kernel = Kernel::rows(
-        "$parse_zoned",
-        zoned_parts(precision),
-        Nulls::Propagate,
-        move |row| {
+    let kernel =
+        Kernel::rows("$parse_zoned", zoned_parts(precision), Nulls::Propagate, move |row| {
             let moment = parse_moment(row[0].text())?;
             let zone = moment.zone.unwrap_or(Zone::UTC);
             Ok(Datum::List(vec![
                 Datum::Time(round_time(zone.existing_instant(moment.local)?, precision)),
                 zone.name().to_string().into(),
             ]))
-        },
-    );
+        });
     kernel.call(vec![text])
 }

@@ -13,18 +13,13 @@ impl Datum<'_> {
         match (self, other) {
             (Self::Null, _) | (_, Self::Null) => None,
             (Self::Double(left), Self::Double(right)) => Some(left == right),
-            (Self::List(left), Self::List(right)) if left.len() == right.len() => all(left
-                .iter()
-                .zip(right)
-                .map(|(left, right)| left.sql_equals(right))),
+            (Self::List(left), Self::List(right)) if left.len() == right.len() => {
+                all(left.iter().zip(right).map(|(left, right)| left.sql_equals(right)))
+            }
             (Self::Map(left), Self::Map(right)) if left.len() == right.len() => {
                 let pairs = left.iter().sorted().zip(right.iter().sorted());
                 all(pairs.map(|(left, right)| {
-                    if left.0 == right.0 {
-                        left.1.sql_equals(&right.1)
-                    } else {
-                        Some(false)
-                    }
+                    if left.0 == right.0 { left.1.sql_equals(&right.1) } else { Some(false) }
                 }))
             }
             _ => Some(self == other),
@@ -46,11 +41,7 @@ fn all(verdicts: impl Iterator<Item = Option<bool>>) -> Option<bool> {
 
 /// One zero and one NaN, which is above infinity.
 fn canonical(value: f64) -> f64 {
-    if value.is_nan() {
-        f64::NAN
-    } else {
-        value + 0.0
-    }
+    if value.is_nan() { f64::NAN } else { value + 0.0 }
 }
 
 impl Ord for Datum<'_> {

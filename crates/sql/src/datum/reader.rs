@@ -71,18 +71,11 @@ impl<'a> Reader<'a> {
             }
             DataType::Struct(_) => {
                 let fields = array.as_struct().columns().iter();
-                Values::Row(
-                    fields
-                        .map(|field| Self::new(field))
-                        .collect::<Result<_>>()?,
-                )
+                Values::Row(fields.map(|field| Self::new(field)).collect::<Result<_>>()?)
             }
             other => return Err(unsupported!("the Arrow type {other}")),
         };
-        Ok(Self {
-            nulls: array.nulls(),
-            values,
-        })
+        Ok(Self { nulls: array.nulls(), values })
     }
 
     pub(crate) fn get(&self, row: usize) -> Datum<'a> {
@@ -109,9 +102,7 @@ impl<'a> Reader<'a> {
                 span(offsets).map(|index| elements.get(index)).collect()
             }
             Values::Map(offsets, sides) => Datum::Map(
-                span(offsets)
-                    .map(|index| (sides[0].get(index), sides[1].get(index)))
-                    .collect(),
+                span(offsets).map(|index| (sides[0].get(index), sides[1].get(index))).collect(),
             ),
             Values::Row(fields) => fields.iter().map(|field| field.get(row)).collect(),
         }

@@ -55,24 +55,16 @@ impl<'a> Writer<'a> {
             Type::Json => Values::Json(LargeStringBuilder::with_capacity(capacity, 0)),
             Type::Varbinary => Values::Bytes(BinaryBuilder::with_capacity(capacity, 0)),
             Type::Array(element) => Values::Array(vec![0], Box::new(Self::new(element, capacity))),
-            Type::Map(key, value) => Values::Map(
-                vec![0],
-                Box::new([key, value].map(|ty| Self::new(ty, capacity))),
-            ),
+            Type::Map(key, value) => {
+                Values::Map(vec![0], Box::new([key, value].map(|ty| Self::new(ty, capacity))))
+            }
             Type::Row(fields) => Values::Row(
                 row_fields(fields),
-                fields
-                    .iter()
-                    .map(|field| Self::new(&field.ty, capacity))
-                    .collect(),
+                fields.iter().map(|field| Self::new(&field.ty, capacity)).collect(),
             ),
             _ => exact(&ty.to_arrow(), capacity),
         };
-        Self {
-            ty,
-            nulls: NullBufferBuilder::new(capacity),
-            values,
-        }
+        Self { ty, nulls: NullBufferBuilder::new(capacity), values }
     }
 
     /// An array of just `value`.
@@ -88,18 +80,8 @@ impl<'a> Writer<'a> {
         match &mut self.values {
             Values::Null => {}
             Values::Boolean(builder) => builder.append_option(present.map(Datum::boolean)),
-            Values::Exact {
-                buffer,
-                width,
-                unit,
-                largest,
-                smallest,
-            } => {
-                let count = if *unit == 1 {
-                    value.wide()
-                } else {
-                    value.wide().div_euclid(*unit)
-                };
+            Values::Exact { buffer, width, unit, largest, smallest } => {
+                let count = if *unit == 1 { value.wide() } else { value.wide().div_euclid(*unit) };
                 ensure!(
                     (*smallest..=*largest).contains(&count),
                     "value out of range for {}",
@@ -114,16 +96,12 @@ impl<'a> Writer<'a> {
                 }
             }
             // Arrow sorts a NaN that has its sign bit set below every number.
-            Values::Real(buffer) => buffer.push(if value.double().is_nan() {
-                f32::NAN
-            } else {
-                value.double() as f32
-            }),
-            Values::Double(buffer) => buffer.push(if value.double().is_nan() {
-                f64::NAN
-            } else {
-                value.double()
-            }),
+            Values::Real(buffer) => {
+                buffer.push(if value.double().is_nan() { f32::NAN } else { value.double() as f32 })
+            }
+            Values::Double(buffer) => {
+                buffer.push(if value.double().is_nan() { f64::NAN } else { value.double() })
+            }
             Values::Text(builder) => {
                 check_size(builder.values_slice().len() + value.bytes().len())?;
                 builder.append_option(present.map(Datum::text));
@@ -137,10 +115,7 @@ impl<'a> Writer<'a> {
                 builder.append_option(present.map(Datum::bytes));
             }
             Values::Array(offsets, elements) => {
-                value
-                    .list()
-                    .iter()
-                    .try_for_each(|element| elements.push(element))?;
+                value.list().iter().try_for_each(|element| elements.push(element))?;
                 offsets.push(elements.offset()?);
             }
             Values::Map(offsets, sides) => {
@@ -173,9 +148,7 @@ impl<'a> Writer<'a> {
             Values::Null => Arc::new(NullArray::new(length)),
             Values::Boolean(mut builder) => Arc::new(builder.finish()),
             Values::Exact { buffer, .. } | Values::Real(buffer) | Values::Double(buffer) => {
-                let data = ArrayData::builder(self.ty.to_arrow())
-                    .len(length)
-                    .nulls(nulls);
+                let data = ArrayData::builder(self.ty.to_arrow()).len(length).nulls(nulls);
                 make_array(data.add_buffer(buffer.into()).build()?)
             }
             Values::Text(mut builder) => Arc::new(builder.finish()),
@@ -206,13 +179,8 @@ impl<'a> Writer<'a> {
                 )?)
             }
             Values::Row(fields, writers) => {
-                let columns = writers
-                    .into_iter()
-                    .map(Self::finish)
-                    .collect::<Result<_>>()?;
-                Arc::new(StructArray::try_new_with_length(
-                    fields, columns, nulls, length,
-                )?)
+                let columns = writers.into_iter().map(Self::finish).collect::<Result<_>>()?;
+                Arc::new(StructArray::try_new_with_length(fields, columns, nulls, length)?)
             }
         })
     }
@@ -232,18 +200,9 @@ fn exact(data_type: &DataType, capacity: usize) -> Values<'static> {
             let largest = 10_i128.pow((*precision).into()) - 1;
             (-largest, largest)
         }
-        _ => (
-            i128::MIN >> (128 - 8 * width),
-            i128::MAX >> (128 - 8 * width),
-        ),
+        _ => (i128::MIN >> (128 - 8 * width), i128::MAX >> (128 - 8 * width)),
     };
-    Values::Exact {
-        buffer: MutableBuffer::new(capacity * width),
-        width,
-        unit,
-        largest,
-        smallest,
-    }
+    Values::Exact { buffer: MutableBuffer::new(capacity * width), width, unit, largest, smallest }
 }
 
 /// Refuses a batch of results that would take `bytes`.

@@ -31,10 +31,7 @@ use crate::types::{MAX_PRECISION, Type};
 pub(super) fn register(registry: &mut Registry) {
     registry.aggregate("count", "any? -> bigint", count_values);
     registry.aggregate("count_if", "boolean -> bigint", |rows, call| {
-        Ok(count(
-            rows.only(call.value(0).expr),
-            call.values.into_iter().next(),
-        ))
+        Ok(count(rows.only(call.value(0).expr), call.values.into_iter().next()))
     });
     // Exact, and so within any error that is asked for.
     registry.aggregate("approx_distinct", "any, double? -> bigint", |rows, call| {
@@ -46,30 +43,20 @@ pub(super) fn register(registry: &mut Registry) {
         "INT -> bigint | DECIMAL -> decimal | INTERVAL -> INTERVAL",
         |rows, call| exact_total(rows, call, false),
     );
-    registry.aggregate("sum", "FLOAT -> FLOAT", |rows, call| {
-        in_doubles(rows, call, sum_udaf())
-    });
+    registry.aggregate("sum", "FLOAT -> FLOAT", |rows, call| in_doubles(rows, call, sum_udaf()));
     registry.aggregate("avg", "INT -> double | FLOAT -> FLOAT", |rows, call| {
         in_doubles(rows, call, avg_udaf())
     });
-    registry.aggregate(
-        "avg",
-        "DECIMAL -> DECIMAL | INTERVAL -> INTERVAL",
-        |rows, call| exact_total(rows, call, true),
-    );
+    registry.aggregate("avg", "DECIMAL -> DECIMAL | INTERVAL -> INTERVAL", |rows, call| {
+        exact_total(rows, call, true)
+    });
     registry.aggregate(
         "geometric_mean",
         "INT -> double | FLOAT -> FLOAT | DECIMAL -> double",
         |rows, whole| {
-            let logarithms = Call {
-                values: vec![call("ln", whole.values)?],
-                returns: Type::Double,
-                ..whole
-            };
-            cast(
-                call("exp", [in_doubles(rows, logarithms, avg_udaf())?])?,
-                &whole.returns,
-            )
+            let logarithms =
+                Call { values: vec![call("ln", whole.values)?], returns: Type::Double, ..whole };
+            cast(call("exp", [in_doubles(rows, logarithms, avg_udaf())?])?, &whole.returns)
         },
     );
 
@@ -77,32 +64,22 @@ pub(super) fn register(registry: &mut Registry) {
     registry.aggregate("max", "FLOAT -> FLOAT", |rows, whole| {
         call(
             "$negate",
-            [rows.apply(
-                min_udaf(),
-                vec![call("$negate", whole.values)?],
-                whole.returns,
-            )],
+            [rows.apply(min_udaf(), vec![call("$negate", whole.values)?], whole.returns)],
         )
     });
-    registry.aggregate("min|max", "ORDERED -> ORDERED", |rows, call| {
-        match call.returns {
-            Type::Unknown => {
-                count(rows, None);
-                Typed::null(Type::Unknown)
-            }
-            Type::Array(_) | Type::Row(_) => {
-                extreme_by(rows, call.name == "min", call.value(0), call.value(0))
-            }
-            _ => Ok(rows.apply(
-                if call.name == "min" {
-                    min_udaf()
-                } else {
-                    max_udaf()
-                },
-                call.values,
-                call.returns,
-            )),
+    registry.aggregate("min|max", "ORDERED -> ORDERED", |rows, call| match call.returns {
+        Type::Unknown => {
+            count(rows, None);
+            Typed::null(Type::Unknown)
         }
+        Type::Array(_) | Type::Row(_) => {
+            extreme_by(rows, call.name == "min", call.value(0), call.value(0))
+        }
+        _ => Ok(rows.apply(
+            if call.name == "min" { min_udaf() } else { max_udaf() },
+            call.values,
+            call.returns,
+        )),
     });
     registry.aggregate("min_by|max_by", "T, ORDERED -> T", |rows, call| {
         extreme_by(rows, call.name == "min_by", call.value(0), call.value(1))
@@ -110,29 +87,22 @@ pub(super) fn register(registry: &mut Registry) {
     registry.aggregate("arbitrary|any_value", "T -> T", |rows, whole| {
         rows.only(whole.value(0).expr.is_not_null());
         if rows.is_windowed() {
-            return call(
-                "element_at",
-                [collect(rows, whole.value(0)), Typed::bigint(1)],
-            );
+            return call("element_at", [collect(rows, whole.value(0)), Typed::bigint(1)]);
         }
         rows.distinct = false;
         Ok(rows.apply(first_value_udaf(), whole.values, whole.returns))
     });
 
-    registry.aggregate(
-        "bool_and|every|bool_or",
-        "boolean -> boolean",
-        |rows, call| {
-            // Only min and max can slide with a window's frame.
-            let function = match (call.name == "bool_or", rows.is_windowed()) {
-                (true, true) => max_udaf(),
-                (false, true) => min_udaf(),
-                (true, false) => bool_and_or::bool_or_udaf(),
-                (false, false) => bool_and_or::bool_and_udaf(),
-            };
-            Ok(rows.apply(function, call.values, call.returns))
-        },
-    );
+    registry.aggregate("bool_and|every|bool_or", "boolean -> boolean", |rows, call| {
+        // Only min and max can slide with a window's frame.
+        let function = match (call.name == "bool_or", rows.is_windowed()) {
+            (true, true) => max_udaf(),
+            (false, true) => min_udaf(),
+            (true, false) => bool_and_or::bool_or_udaf(),
+            (false, false) => bool_and_or::bool_and_udaf(),
+        };
+        Ok(rows.apply(function, call.values, call.returns))
+    });
     registry.aggregate("bitwise_and_agg", "bigint -> bigint", |rows, call| {
         Ok(rows.apply(
             without_subtraction(rows, bit_and_or_xor::bit_and_udaf()),
@@ -190,40 +160,25 @@ fn count_values(rows: &mut Aggregation, call: Call) -> Result<Typed> {
 }
 
 fn count(rows: &mut Aggregation, value: Option<Typed>) -> Typed {
-    rows.apply(
-        count_udaf(),
-        vec![value.unwrap_or(Typed::bigint(1))],
-        Type::BigInt,
-    )
+    rows.apply(count_udaf(), vec![value.unwrap_or(Typed::bigint(1))], Type::BigInt)
 }
 
 fn without_subtraction(rows: &Aggregation, function: Arc<AggregateUDF>) -> Arc<AggregateUDF> {
-    if rows.is_windowed() {
-        sliding(function)
-    } else {
-        function
-    }
+    if rows.is_windowed() { sliding(function) } else { function }
 }
 
 fn in_doubles(rows: &mut Aggregation, call: Call, function: Arc<AggregateUDF>) -> Result<Typed> {
-    let values = call
-        .values
-        .into_iter()
-        .map(|value| coerce(value, &Type::Double))
-        .collect::<Result<_>>()?;
+    let values =
+        call.values.into_iter().map(|value| coerce(value, &Type::Double)).collect::<Result<_>>()?;
     let result = rows.apply(without_subtraction(rows, function), values, Type::Double);
     // Writing the result anew also gives a NaN the sign that sorts last.
-    Kernel::rows("$float", call.returns, Nulls::Propagate, |row| {
-        Ok(row[0].clone())
-    })
-    .call(vec![result])
+    Kernel::rows("$float", call.returns, Nulls::Propagate, |row| Ok(row[0].clone()))
+        .call(vec![result])
 }
 
 fn finite(value: Typed) -> Result<Typed> {
     Kernel::rows("$finite", value.ty.clone(), Nulls::Propagate, |row| {
-        Ok(Some(row[0].double())
-            .filter(|value| value.is_finite())
-            .into())
+        Ok(Some(row[0].double()).filter(|value| value.is_finite()).into())
     })
     .call(vec![value])
 }
@@ -235,10 +190,8 @@ fn exact_total(rows: &mut Aggregation, call: Call, is_average: bool) -> Result<T
     let (precision, scale) = value.ty.as_decimal().unwrap_or((19, 0));
     let as_digits = match value.ty {
         Type::Months | Type::Duration => {
-            Kernel::rows("$amount", Type::BigInt, Nulls::Propagate, |row| {
-                Ok(row[0].clone())
-            })
-            .call(vec![value.clone()])?
+            Kernel::rows("$amount", Type::BigInt, Nulls::Propagate, |row| Ok(row[0].clone()))
+                .call(vec![value.clone()])?
         }
         _ => value.clone(),
     };
@@ -250,11 +203,8 @@ fn exact_total(rows: &mut Aggregation, call: Call, is_average: bool) -> Result<T
             DataType::Decimal256(precision, scale as i8),
         ))
     };
-    let mut parts = vec![rows.apply(
-        sum_udaf(),
-        vec![Typed::new(summand, Type::Unknown)],
-        Type::Unknown,
-    )];
+    let mut parts =
+        vec![rows.apply(sum_udaf(), vec![Typed::new(summand, Type::Unknown)], Type::Unknown)];
     let mut returns = call.returns;
     if is_average {
         parts.push(count(rows, Some(value)));
@@ -273,19 +223,16 @@ fn finish_total(batch: &Batch) -> Result<ArrayRef> {
     let counts = batch.arrays_from(1)?;
     let mut totals = Writer::new(batch.returns, sums.len());
     for (row, sum) in sums.as_primitive::<Decimal256Type>().iter().enumerate() {
-        let count = counts
-            .first()
-            .map_or(1, |counts| counts.as_primitive::<Int64Type>().value(row));
-        totals.push(
-            &match sum.and_then(|sum| divide_rounding_wide(sum, i256::from(count))) {
-                Some(total) => Datum::Decimal(
-                    total
-                        .to_i128()
-                        .ok_or_else(|| invalid!("value out of range for {}", batch.returns))?,
-                ),
-                None => Datum::Null,
-            },
-        )?;
+        let count =
+            counts.first().map_or(1, |counts| counts.as_primitive::<Int64Type>().value(row));
+        totals.push(&match sum.and_then(|sum| divide_rounding_wide(sum, i256::from(count))) {
+            Some(total) => Datum::Decimal(
+                total
+                    .to_i128()
+                    .ok_or_else(|| invalid!("value out of range for {}", batch.returns))?,
+            ),
+            None => Datum::Null,
+        })?;
     }
     totals.finish()
 }
@@ -307,18 +254,13 @@ fn extreme_by(rows: &mut Aggregation, is_least: bool, value: Typed, key: Typed) 
             move |row| {
                 let pairs = row[0].list().iter().map(Datum::list);
                 let best = pairs.min_by(|left, right| {
-                    if is_least {
-                        left[1].cmp(&right[1])
-                    } else {
-                        right[1].cmp(&left[1])
-                    }
+                    if is_least { left[1].cmp(&right[1]) } else { right[1].cmp(&left[1]) }
                 });
                 Ok(best.map(|pair| &pair[0]).into())
             },
         );
         return kernel.call(vec![collect_rows(rows, vec![value, key])?]);
     }
-    rows.order
-        .insert(0, SortExpr::new(key.expr, is_least, false));
+    rows.order.insert(0, SortExpr::new(key.expr, is_least, false));
     Ok(rows.apply(first_value_udaf(), vec![value], returns))
 }

@@ -31,28 +31,15 @@ pub(super) fn register(registry: &mut Registry) {
             (&row[0], &row[1])
         };
         let members: HashSet<_> = shorter.list().iter().collect();
-        Ok(longer
-            .list()
-            .iter()
-            .filter(|element| members.contains(element))
-            .unique()
-            .collect())
+        Ok(longer.list().iter().filter(|element| members.contains(element)).unique().collect())
     });
     registry.strict("array_except", "array(T), array(T) -> array(T)", |row| {
         let excluded: HashSet<_> = row[1].list().iter().collect();
-        Ok(row[0]
-            .list()
-            .iter()
-            .filter(|element| !excluded.contains(element))
-            .unique()
-            .collect())
+        Ok(row[0].list().iter().filter(|element| !excluded.contains(element)).unique().collect())
     });
     registry.strict("arrays_overlap", "array(T), array(T) -> boolean", |row| {
         let members: HashSet<_> = row[0].list().iter().filter_map(Datum::present).collect();
-        let overlaps = row[1]
-            .list()
-            .iter()
-            .any(|element| members.contains(element));
+        let overlaps = row[1].list().iter().any(|element| members.contains(element));
         let is_known = row.iter().any(|array| array.list().is_empty()) || !row.iter().any(has_null);
         Ok((overlaps || is_known).then_some(overlaps).into())
     });
@@ -60,19 +47,11 @@ pub(super) fn register(registry: &mut Registry) {
         Ok(Datum::Map(histogram(row[0].list().iter())))
     });
     registry.strict("array_max", "array(ORDERED) -> ORDERED", |row| {
-        let numbers = row[0]
-            .list()
-            .iter()
-            .filter(|element| !element.double().is_nan());
+        let numbers = row[0].list().iter().filter(|element| !element.double().is_nan());
         Ok(numbers.max().or(row[0].list().first()).into())
     });
     registry.strict("array_min", "array(ORDERED) -> ORDERED", |row| {
-        Ok(row[0]
-            .list()
-            .iter()
-            .min()
-            .filter(|_| !has_null(&row[0]))
-            .into())
+        Ok(row[0].list().iter().min().filter(|_| !has_null(&row[0])).into())
     });
     registry.strict("array_position", "array(T), T -> bigint", |row| {
         Ok(row[0]
@@ -89,25 +68,17 @@ pub(super) fn register(registry: &mut Registry) {
             .filter(|element| element.sql_equals(&row[1]) != Some(true))
             .collect())
     });
-    registry.strict(
-        "contains_sequence",
-        "array(T), array(T) -> boolean",
-        |row| {
-            let sought = row[1].list();
-            Ok((sought.is_empty()
-                || row[0]
-                    .list()
-                    .windows(sought.len())
-                    .any(|window| window == sought))
-            .into())
-        },
-    );
+    registry.strict("contains_sequence", "array(T), array(T) -> boolean", |row| {
+        let sought = row[1].list();
+        Ok((sought.is_empty()
+            || row[0].list().windows(sought.len()).any(|window| window == sought))
+        .into())
+    });
     registry.strict("array_sort", "array(ORDERED) -> array(ORDERED)", |row| {
         Ok(row[0].list().iter().sorted().collect())
     });
-    registry.strict("reverse", "array(T) -> array(T)", |row| {
-        Ok(row[0].list().iter().rev().collect())
-    });
+    registry
+        .strict("reverse", "array(T) -> array(T)", |row| Ok(row[0].list().iter().rev().collect()));
     registry.add(
         "shuffle",
         "array(T) -> array(T)",
@@ -136,11 +107,7 @@ pub(super) fn register(registry: &mut Registry) {
             start != 0 && length >= 0,
             "slice needs a start other than 0, and a length from 0 up"
         );
-        let skipped = if start > 0 {
-            start - 1
-        } else {
-            elements.len() as i64 + start
-        };
+        let skipped = if start > 0 { start - 1 } else { elements.len() as i64 + start };
         Ok(elements
             .iter()
             .skip(usize::try_from(skipped).unwrap_or(usize::MAX))
@@ -154,9 +121,7 @@ pub(super) fn register(registry: &mut Registry) {
             "cannot trim {dropped} elements from an array of {}",
             elements.len()
         );
-        Ok(elements[..elements.len() - dropped as usize]
-            .iter()
-            .collect())
+        Ok(elements[..elements.len() - dropped as usize].iter().collect())
     });
     registry.nullable("repeat", "T, bigint -> array(T)", |row| {
         let Some(count) = row[1].present() else {
@@ -166,19 +131,13 @@ pub(super) fn register(registry: &mut Registry) {
         check_length(row[0].weight() * count)?;
         Ok(Datum::List(vec![row[0].clone(); count]))
     });
-    registry.strict(
-        "sequence",
-        "bigint, bigint, bigint? -> array(bigint)",
-        |row| {
-            let (start, stop) = (row[0].wide(), row[1].wide());
-            let step = row
-                .get(2)
-                .map_or(if start <= stop { 1 } else { -1 }, Datum::wide);
-            Ok((0..sequence_length(stop - start, step)?)
-                .map(|index| (start + index * step) as i64)
-                .collect())
-        },
-    );
+    registry.strict("sequence", "bigint, bigint, bigint? -> array(bigint)", |row| {
+        let (start, stop) = (row[0].wide(), row[1].wide());
+        let step = row.get(2).map_or(if start <= stop { 1 } else { -1 }, Datum::wide);
+        Ok((0..sequence_length(stop - start, step)?)
+            .map(|index| (start + index * step) as i64)
+            .collect())
+    });
     registry.strict("ngrams", "array(T), bigint -> array(array(T))", |row| {
         let (elements, size) = (row[0].list(), row[1].integer());
         ensure!(size > 0, "ngrams needs a size from 1 up");
@@ -186,34 +145,16 @@ pub(super) fn register(registry: &mut Registry) {
             return Ok(Datum::List(vec![row[0].clone()]));
         };
         check_length(row[0].weight() * size.min(elements.len() - size + 1))?;
-        Ok(elements
-            .windows(size)
-            .map(|window| window.iter().collect::<Datum>())
-            .collect())
+        Ok(elements.windows(size).map(|window| window.iter().collect::<Datum>()).collect())
     });
-    registry.strict(
-        "combinations",
-        "array(T), bigint -> array(array(T))",
-        combinations,
-    );
+    registry.strict("combinations", "array(T), bigint -> array(array(T))", combinations);
     registry.composed("zip", "array(any), array(any)... -> array(ROW)", |call| {
-        let returns = Type::array(Type::row(
-            call.values
-                .iter()
-                .map(|array| array.ty.children()[0].clone()),
-        ));
+        let returns =
+            Type::array(Type::row(call.values.iter().map(|array| array.ty.children()[0].clone())));
         call.returning(returns, |row| {
-            let length = row
-                .iter()
-                .map(|array| array.list().len())
-                .max()
-                .unwrap_or(0);
+            let length = row.iter().map(|array| array.list().len()).max().unwrap_or(0);
             Ok((0..length)
-                .map(|index| {
-                    row.iter()
-                        .map(|array| array.list().get(index))
-                        .collect::<Datum>()
-                })
+                .map(|index| row.iter().map(|array| array.list().get(index)).collect::<Datum>())
                 .collect())
         })
     });
@@ -245,10 +186,7 @@ pub(super) fn sequence_length(distance: i128, step: i128) -> Result<i128> {
 fn combinations<'a>(row: &'a Row<'a>) -> Result<Datum<'a>> {
     const MOST_ELEMENTS: u128 = 100_000;
     let (elements, size) = (row[0].list(), row[1].integer());
-    ensure!(
-        (0..=5).contains(&size),
-        "combinations needs a size from 0 to 5"
-    );
+    ensure!((0..=5).contains(&size), "combinations needs a size from 0 to 5");
     let size = size as usize;
     let count = (0..size).fold(1_u128, |count, taken| {
         count.saturating_mul(elements.len().saturating_sub(taken) as u128) / (taken as u128 + 1)
@@ -264,11 +202,7 @@ fn combinations<'a>(row: &'a Row<'a>) -> Result<Datum<'a>> {
         .combinations(size)
         .sorted_by(|left, right| left.iter().rev().cmp(right.iter().rev()));
     Ok(picks
-        .map(|pick| {
-            pick.into_iter()
-                .map(|index| &elements[index])
-                .collect::<Datum>()
-        })
+        .map(|pick| pick.into_iter().map(|index| &elements[index]).collect::<Datum>())
         .collect())
 }
 
@@ -277,18 +211,11 @@ fn join(mut call: Call) -> Result<Typed> {
     let array = call.values.remove(0);
     call.values.insert(
         0,
-        if array.ty.coerces_to(&texts) {
-            coerce(array, &texts)?
-        } else {
-            cast(array, &texts)?
-        },
+        if array.ty.coerces_to(&texts) { coerce(array, &texts)? } else { cast(array, &texts)? },
     );
     let kernel = Kernel::rows(call.name, call.returns, Nulls::Propagate, |row| {
         join_texts(
-            row[0]
-                .list()
-                .iter()
-                .filter_map(|element| element.present().or(row.get(2))),
+            row[0].list().iter().filter_map(|element| element.present().or(row.get(2))),
             row[1].text(),
         )
     });

@@ -19,32 +19,17 @@ const BASE32: &[u8; 32] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZ234567";
 const DECODER: &str = "varchar -> varbinary | varbinary -> varbinary";
 
 pub(super) fn register(registry: &mut Registry) {
-    registry.strict("length", "varbinary -> bigint", |row| {
-        Ok(row[0].bytes().len().into())
-    });
+    registry.strict("length", "varbinary -> bigint", |row| Ok(row[0].bytes().len().into()));
     registry.strict("concat", "varbinary, varbinary... -> varbinary", |row| {
         check_length(row.iter().map(|part| part.bytes().len()).sum())?;
-        Ok(row
-            .iter()
-            .flat_map(Datum::bytes)
-            .copied()
-            .collect::<Vec<_>>()
-            .into())
+        Ok(row.iter().flat_map(Datum::bytes).copied().collect::<Vec<_>>().into())
     });
     registry.strict("reverse", "varbinary -> varbinary", |row| {
-        Ok(row[0]
-            .bytes()
-            .iter()
-            .rev()
-            .copied()
-            .collect::<Vec<_>>()
-            .into())
+        Ok(row[0].bytes().iter().rev().copied().collect::<Vec<_>>().into())
     });
-    registry.strict(
-        "substr|substring",
-        "varbinary, bigint, bigint? -> varbinary",
-        |row| Ok(row[0].bytes()[substring(row[0].bytes().len(), row)].into()),
-    );
+    registry.strict("substr|substring", "varbinary, bigint, bigint? -> varbinary", |row| {
+        Ok(row[0].bytes()[substring(row[0].bytes().len(), row)].into())
+    });
     registry.strict("lpad", "varbinary, bigint, varbinary -> varbinary", |row| {
         Ok(pad(row[0].bytes(), row[1].integer(), row[2].bytes(), true)?.into())
     });
@@ -52,9 +37,7 @@ pub(super) fn register(registry: &mut Registry) {
         Ok(pad(row[0].bytes(), row[1].integer(), row[2].bytes(), false)?.into())
     });
 
-    registry.strict("to_utf8", "varchar -> varbinary", |row| {
-        Ok(row[0].bytes().into())
-    });
+    registry.strict("to_utf8", "varchar -> varbinary", |row| Ok(row[0].bytes().into()));
     registry.strict("from_utf8", "varbinary, varchar? -> varchar", |row| {
         let replacement = row.get(1).map_or("\u{fffd}", Datum::text);
         ensure!(
@@ -62,14 +45,7 @@ pub(super) fn register(registry: &mut Registry) {
             "from_utf8 needs a replacement of at most one character"
         );
         let parts = row[0].bytes().utf8_chunks().flat_map(|chunk| {
-            [
-                chunk.valid(),
-                if chunk.invalid().is_empty() {
-                    ""
-                } else {
-                    replacement
-                },
-            ]
+            [chunk.valid(), if chunk.invalid().is_empty() { "" } else { replacement }]
         });
         Ok(parts.collect::<String>().into())
     });
@@ -89,13 +65,13 @@ pub(super) fn register(registry: &mut Registry) {
     });
     registry.strict("from_base64", DECODER, |row| from_base64(&STANDARD, row));
     registry.strict("from_base64url", DECODER, |row| from_base64(&URL_SAFE, row));
-    registry.strict("to_base32", "varbinary -> varchar", |row| {
-        Ok(to_base32(row[0].bytes()).into())
-    });
+    registry.strict(
+        "to_base32",
+        "varbinary -> varchar",
+        |row| Ok(to_base32(row[0].bytes()).into()),
+    );
     registry.strict("from_base32", DECODER, |row| {
-        Ok(from_base32(row[0].bytes())
-            .ok_or_else(|| invalid!("the text is not base 32"))?
-            .into())
+        Ok(from_base32(row[0].bytes()).ok_or_else(|| invalid!("the text is not base 32"))?.into())
     });
 
     registry.strict("to_big_endian_32", "integer -> varbinary", |row| {
@@ -123,14 +99,10 @@ pub(super) fn register(registry: &mut Registry) {
         Ok(f64::from_be_bytes(exactly(row)?).into())
     });
 
-    registry.strict("crc32", "varbinary -> bigint", |row| {
-        Ok(crc32fast::hash(row[0].bytes()).into())
-    });
+    registry
+        .strict("crc32", "varbinary -> bigint", |row| Ok(crc32fast::hash(row[0].bytes()).into()));
     registry.strict("xxhash64", "varbinary -> varbinary", |row| {
-        Ok(twox_hash::XxHash64::oneshot(0, row[0].bytes())
-            .to_be_bytes()
-            .to_vec()
-            .into())
+        Ok(twox_hash::XxHash64::oneshot(0, row[0].bytes()).to_be_bytes().to_vec().into())
     });
     registry.composed("md5", "varbinary -> varbinary", |call| {
         Ok(Typed::native(
@@ -142,12 +114,8 @@ pub(super) fn register(registry: &mut Registry) {
     registry.strict("sha1", "varbinary -> varbinary", |row| {
         hash(&digest::SHA1_FOR_LEGACY_USE_ONLY, row)
     });
-    registry.strict("sha256", "varbinary -> varbinary", |row| {
-        hash(&digest::SHA256, row)
-    });
-    registry.strict("sha512", "varbinary -> varbinary", |row| {
-        hash(&digest::SHA512, row)
-    });
+    registry.strict("sha256", "varbinary -> varbinary", |row| hash(&digest::SHA256, row));
+    registry.strict("sha512", "varbinary -> varbinary", |row| hash(&digest::SHA512, row));
     registry.strict("hmac_sha1", "varbinary, varbinary -> varbinary", |row| {
         sign(hmac::HMAC_SHA1_FOR_LEGACY_USE_ONLY, row)
     });
@@ -179,9 +147,7 @@ fn to_base32(bytes: &[u8]) -> String {
         let bits = group
             .iter()
             .zip((0..5).rev())
-            .fold(0, |bits, (byte, place)| {
-                bits | u64::from(*byte) << (8 * place)
-            });
+            .fold(0, |bits, (byte, place)| bits | u64::from(*byte) << (8 * place));
         let used = (group.len() * 8).div_ceil(5);
         (0..8).map(move |index| {
             if index < used {
@@ -195,10 +161,7 @@ fn to_base32(bytes: &[u8]) -> String {
 }
 
 fn from_base32(text: &[u8]) -> Option<Vec<u8>> {
-    let digits = &text[..text
-        .iter()
-        .rposition(|digit| *digit != b'=')
-        .map_or(0, |last| last + 1)];
+    let digits = &text[..text.iter().rposition(|digit| *digit != b'=').map_or(0, |last| last + 1)];
     let (mut bytes, mut bits, mut held) = (Vec::new(), 0_usize, 0);
     for digit in digits {
         bits = (bits << 5 | BASE32.iter().position(|known| known == digit)?) & 0xffff;
@@ -219,21 +182,13 @@ fn exactly<const LENGTH: usize>(row: &Row) -> Result<[u8; LENGTH]> {
 }
 
 fn hash(algorithm: &'static digest::Algorithm, row: &Row) -> Result<Datum<'static>> {
-    Ok(digest::digest(algorithm, row[0].bytes())
-        .as_ref()
-        .to_vec()
-        .into())
+    Ok(digest::digest(algorithm, row[0].bytes()).as_ref().to_vec().into())
 }
 
 fn sign(algorithm: hmac::Algorithm, row: &Row) -> Result<Datum<'static>> {
-    ensure!(
-        !row[1].bytes().is_empty(),
-        "an HMAC needs a key that is not empty"
-    );
-    Ok(
-        hmac::sign(&hmac::Key::new(algorithm, row[1].bytes()), row[0].bytes())
-            .as_ref()
-            .to_vec()
-            .into(),
-    )
+    ensure!(!row[1].bytes().is_empty(), "an HMAC needs a key that is not empty");
+    Ok(hmac::sign(&hmac::Key::new(algorithm, row[1].bytes()), row[0].bytes())
+        .as_ref()
+        .to_vec()
+        .into())
 }

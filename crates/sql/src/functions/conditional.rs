@@ -26,32 +26,20 @@ pub(super) fn register(registry: &mut Registry) {
     });
     // NaN is the greatest in sorting, but never wins here against a number.
     registry.strict("greatest", "ORDERED... -> ORDERED", |row| {
-        Ok(row
-            .iter()
-            .filter(|value| !value.double().is_nan())
-            .max()
-            .unwrap_or(&row[0])
-            .clone())
+        Ok(row.iter().filter(|value| !value.double().is_nan()).max().unwrap_or(&row[0]).clone())
     });
-    registry.strict("least", "ORDERED... -> ORDERED", |row| {
-        Ok(row.iter().min().into())
-    });
+    registry.strict("least", "ORDERED... -> ORDERED", |row| Ok(row.iter().min().into()));
     registry.composed("typeof", "any -> varchar", |call| {
         Ok(Typed::text(&call.values[0].ty.to_string()))
     });
     // Tools choose their SQL by this, so it is the release of Trino whose dialect we follow.
     registry.strict("version", "-> varchar", |_| Ok("434".into()));
-    registry.strict("fail", "varchar -> T", |row| {
-        Err(invalid!("{}", row[0].text()))
-    });
+    registry.strict("fail", "varchar -> T", |row| Err(invalid!("{}", row[0].text())));
 }
 
 fn coalesce(mut call: Call) -> Result<Typed> {
     let is_infallible = |value: &Typed| {
-        matches!(
-            value.expr,
-            Expr::Column(_) | Expr::OuterReferenceColumn(..) | Expr::Literal(..)
-        )
+        matches!(value.expr, Expr::Column(_) | Expr::OuterReferenceColumn(..) | Expr::Literal(..))
     };
     if call.values[1..].iter().all(is_infallible) {
         let kernel = Kernel::batch("coalesce", call.returns, |batch| {
@@ -62,15 +50,9 @@ fn coalesce(mut call: Call) -> Result<Typed> {
     }
     // A later argument is evaluated only for the rows that need it.
     let first = Ok(call.values.remove(0));
-    balance(
-        first,
-        call.values.into_iter().map(Ok).collect(),
-        |first: Result<Typed>, rest| {
-            share(vec![first?], |first| {
-                Ok(first[0]
-                    .clone()
-                    .when(first[0].expr.clone().is_not_null(), Some(rest?)))
-            })
-        },
-    )
+    balance(first, call.values.into_iter().map(Ok).collect(), |first: Result<Typed>, rest| {
+        share(vec![first?], |first| {
+            Ok(first[0].clone().when(first[0].expr.clone().is_not_null(), Some(rest?)))
+        })
+    })
 }

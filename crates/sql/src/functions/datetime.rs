@@ -56,15 +56,10 @@ fn local(row: &Row) -> Result<NaiveDateTime> {
 }
 
 fn register_fields(registry: &mut Registry) {
-    registry.composed("year", DATED, |call| {
-        of_clock(call, |row| Ok(local(row)?.year().into()))
-    });
-    registry.composed("quarter", DATED, |call| {
-        of_clock(call, |row| Ok(local(row)?.quarter().into()))
-    });
-    registry.composed("month", DATED, |call| {
-        of_clock(call, |row| Ok(local(row)?.month().into()))
-    });
+    registry.composed("year", DATED, |call| of_clock(call, |row| Ok(local(row)?.year().into())));
+    registry
+        .composed("quarter", DATED, |call| of_clock(call, |row| Ok(local(row)?.quarter().into())));
+    registry.composed("month", DATED, |call| of_clock(call, |row| Ok(local(row)?.month().into())));
     registry.composed("week|week_of_year", DATED, |call| {
         of_clock(call, |row| Ok(local(row)?.iso_week().week().into()))
     });
@@ -75,27 +70,18 @@ fn register_fields(registry: &mut Registry) {
         of_clock(call, |row| Ok(local(row)?.day().into()))
     });
     registry.composed("day_of_week|dow", DATED, |call| {
-        of_clock(call, |row| {
-            Ok(local(row)?.weekday().number_from_monday().into())
-        })
+        of_clock(call, |row| Ok(local(row)?.weekday().number_from_monday().into()))
     });
     registry.composed("day_of_year|doy", DATED, |call| {
         of_clock(call, |row| Ok(local(row)?.ordinal().into()))
     });
-    registry.composed("hour", CLOCKED, |call| {
-        of_clock(call, |row| Ok(local(row)?.hour().into()))
-    });
-    registry.composed("minute", CLOCKED, |call| {
-        of_clock(call, |row| Ok(local(row)?.minute().into()))
-    });
-    registry.composed("second", CLOCKED, |call| {
-        of_clock(call, |row| Ok(local(row)?.second().into()))
-    });
+    registry.composed("hour", CLOCKED, |call| of_clock(call, |row| Ok(local(row)?.hour().into())));
+    registry
+        .composed("minute", CLOCKED, |call| of_clock(call, |row| Ok(local(row)?.minute().into())));
+    registry
+        .composed("second", CLOCKED, |call| of_clock(call, |row| Ok(local(row)?.second().into())));
     registry.composed("millisecond", CLOCKED, |call| {
-        of_clock(
-            call,
-            |row| Ok((local(row)?.nanosecond() / 1_000_000).into()),
-        )
+        of_clock(call, |row| Ok((local(row)?.nanosecond() / 1_000_000).into()))
     });
     registry.strict("last_day_of_month", "DATED -> date", |row| {
         let moment = local(row)?;
@@ -109,21 +95,11 @@ fn register_fields(registry: &mut Registry) {
     const MILLIS: &str = "interval day to second -> bigint";
     registry.strict("year", MONTHS, |row| Ok((row[0].integer() / 12).into()));
     registry.strict("month", MONTHS, |row| Ok((row[0].integer() % 12).into()));
-    registry.strict("day|day_of_month", MILLIS, |row| {
-        Ok((row[0].integer() / 86_400_000).into())
-    });
-    registry.strict("hour", MILLIS, |row| {
-        Ok((row[0].integer() / 3_600_000 % 24).into())
-    });
-    registry.strict("minute", MILLIS, |row| {
-        Ok((row[0].integer() / 60_000 % 60).into())
-    });
-    registry.strict("second", MILLIS, |row| {
-        Ok((row[0].integer() / 1_000 % 60).into())
-    });
-    registry.strict("millisecond", MILLIS, |row| {
-        Ok((row[0].integer() % 1_000).into())
-    });
+    registry.strict("day|day_of_month", MILLIS, |row| Ok((row[0].integer() / 86_400_000).into()));
+    registry.strict("hour", MILLIS, |row| Ok((row[0].integer() / 3_600_000 % 24).into()));
+    registry.strict("minute", MILLIS, |row| Ok((row[0].integer() / 60_000 % 60).into()));
+    registry.strict("second", MILLIS, |row| Ok((row[0].integer() / 1_000 % 60).into()));
+    registry.strict("millisecond", MILLIS, |row| Ok((row[0].integer() % 1_000).into()));
 }
 
 fn register_zones(registry: &mut Registry) {
@@ -142,9 +118,7 @@ fn register_zones(registry: &mut Registry) {
         },
     );
     registry.composed("with_timezone", "TIMESTAMP, varchar -> ZONED", |call| {
-        in_zone(call, None, |row| {
-            Ok(Datum::Time(zone(&row[1..])?.instant(row[0].wide())?))
-        })
+        in_zone(call, None, |row| Ok(Datum::Time(zone(&row[1..])?.instant(row[0].wide())?)))
     });
     let in_seconds = "double -> ZONED | double, varchar -> ZONED | double, bigint, bigint -> ZONED";
     registry.composed("from_unixtime", in_seconds, |call| {
@@ -158,18 +132,11 @@ fn register_zones(registry: &mut Registry) {
             Ok(Datum::Time(millis as i128 * NANOS_PER_MILLI))
         })
     });
-    registry.composed(
-        "from_unixtime_nanos",
-        "INT -> ZONED | DECIMAL -> ZONED",
-        |call| {
-            in_zone(call, Some(9), |row| {
-                Ok(
-                    rescale(row[0].wide(), row.types[0].scale(), 0)
-                        .map_or(Datum::Null, Datum::Time),
-                )
-            })
-        },
-    );
+    registry.composed("from_unixtime_nanos", "INT -> ZONED | DECIMAL -> ZONED", |call| {
+        in_zone(call, Some(9), |row| {
+            Ok(rescale(row[0].wide(), row.types[0].scale(), 0).map_or(Datum::Null, Datum::Time))
+        })
+    });
 }
 
 /// The zone that arguments give: none, a name, an interval, or hours and minutes.
@@ -178,35 +145,23 @@ fn zone(arguments: &[Datum]) -> Result<Zone> {
         [] => Ok(Zone::UTC),
         [Datum::Text(name)] => Zone::parse(name),
         [millis] => {
-            ensure!(
-                millis.integer() % 60_000 == 0,
-                "a time zone's offset must be whole minutes"
-            );
+            ensure!(millis.integer() % 60_000 == 0, "a time zone's offset must be whole minutes");
             Zone::fixed(millis.integer() / 60_000)
         }
-        [hours, minutes, ..] => Zone::fixed(
-            hours
-                .integer()
-                .saturating_mul(60)
-                .saturating_add(minutes.integer()),
-        ),
+        [hours, minutes, ..] => {
+            Zone::fixed(hours.integer().saturating_mul(60).saturating_add(minutes.integer()))
+        }
     }
 }
 
 /// The instant that `body` computes, in the zone that the arguments after the first give.
 fn in_zone(call: Call, precision: Option<u8>, body: RowBody) -> Result<Typed> {
     let precision = precision.unwrap_or(call.values[0].ty.scale());
-    if call.values[1..]
-        .iter()
-        .any(|value| value.constant().is_none())
-    {
+    if call.values[1..].iter().any(|value| value.constant().is_none()) {
         return zoned(
-            Kernel::rows(
-                call.name,
-                zoned_parts(precision),
-                Nulls::Propagate,
-                move |row| Ok(parts(body(row)?.wide(), zone(&row[1..])?)),
-            )
+            Kernel::rows(call.name, zoned_parts(precision), Nulls::Propagate, move |row| {
+                Ok(parts(body(row)?.wide(), zone(&row[1..])?))
+            })
             .call(call.values)?,
         );
     }
@@ -218,11 +173,7 @@ fn in_zone(call: Call, precision: Option<u8>, body: RowBody) -> Result<Typed> {
     let returns = Type::Zoned(precision, name.constant_text().unwrap_or("UTC").into());
     let is_checked = name.constant().is_some();
     Kernel::rows(call.name, returns, Nulls::Propagate, move |row| {
-        if is_checked {
-            body(row)
-        } else {
-            zone(&row[1..]).and_then(|_| body(row))
-        }
+        if is_checked { body(row) } else { zone(&row[1..]).and_then(|_| body(row)) }
     })
     .call(call.values)
 }
@@ -235,13 +186,10 @@ fn register_text(registry: &mut Registry) {
     registry.composed("date_format", "DATED, varchar -> varchar", |call| {
         of_clock(call, |row| print(row, patterns::mysql))
     });
-    registry.strict("format_datetime", "DATED, varchar -> varchar", |row| {
-        print(row, patterns::joda)
-    });
+    registry
+        .strict("format_datetime", "DATED, varchar -> varchar", |row| print(row, patterns::joda));
     registry.strict("date_parse", "varchar, varchar -> timestamp(3)", |row| {
-        Ok(Datum::Time(
-            row.compiled(1, patterns::mysql)?.read(row[0].text())?.0,
-        ))
+        Ok(Datum::Time(row.compiled(1, patterns::mysql)?.read(row[0].text())?.0))
     });
     registry.composed(
         "parse_datetime",
@@ -260,15 +208,11 @@ fn register_text(registry: &mut Registry) {
         );
         Ok(Datum::Time(patterns::read_iso8601(row[0].text())?.0))
     });
-    registry.composed(
-        "from_iso8601_timestamp",
-        "varchar -> timestamp(3) with time zone",
-        |call| {
-            zoned(call.returning(zoned_parts(3), |row| {
-                patterns::read_iso8601(row[0].text()).map(|(instant, zone)| parts(instant, zone))
-            })?)
-        },
-    );
+    registry.composed("from_iso8601_timestamp", "varchar -> timestamp(3) with time zone", |call| {
+        zoned(call.returning(zoned_parts(3), |row| {
+            patterns::read_iso8601(row[0].text()).map(|(instant, zone)| parts(instant, zone))
+        })?)
+    });
     registry.composed(
         "from_iso8601_timestamp_nanos",
         "varchar -> timestamp(9) with time zone",
@@ -281,61 +225,40 @@ fn register_text(registry: &mut Registry) {
     registry.strict("to_iso8601", "DATED -> varchar", |row| {
         let (ty, moment) = (&row.types[0], local(row)?);
         let timestamp = || time::format_timestamp(time::nanos(moment), 'T', ty.scale());
-        Ok(Datum::from(
-            match (ty, Zone::of(ty)?.offset(row[0].wide())?) {
-                (Type::Date, _) => moment.date().to_string(),
-                (Type::Timestamp(_), _) => timestamp()?,
-                (_, 0) => timestamp()? + "Z",
-                (_, offset) => timestamp()? + &time::format_offset(offset, ":"),
-            },
-        ))
+        Ok(Datum::from(match (ty, Zone::of(ty)?.offset(row[0].wide())?) {
+            (Type::Date, _) => moment.date().to_string(),
+            (Type::Timestamp(_), _) => timestamp()?,
+            (_, 0) => timestamp()? + "Z",
+            (_, offset) => timestamp()? + &time::format_offset(offset, ":"),
+        }))
     });
-    registry.strict(
-        "parse_duration",
-        "varchar -> interval day to second",
-        |row| {
-            let malformed = || {
-                invalid!(
-                    "'{}' is not a duration such as '1.5h'",
-                    excerpt(row[0].text())
-                )
-            };
-            let (amount, unit) = row[0].text().split_at(
-                row[0]
-                    .text()
-                    .find(char::is_alphabetic)
-                    .ok_or_else(malformed)?,
-            );
-            let units = [
-                ("ns", 1),
-                ("us", 1_000),
-                ("ms", NANOS_PER_MILLI),
-                ("s", NANOS_PER_SECOND),
-                ("m", 60 * NANOS_PER_SECOND),
-                ("h", 3_600 * NANOS_PER_SECOND),
-                ("d", NANOS_PER_DAY),
-            ];
-            let (_, nanos) = units
-                .into_iter()
-                .find(|(name, _)| *name == unit.trim())
-                .ok_or_else(malformed)?;
-            let scaled = Some(parse_decimal(amount.trim(), 9)?)
-                .filter(|amount| *amount >= 0)
-                .and_then(|amount| amount.checked_mul(nanos))
-                .ok_or_else(malformed)?;
-            Ok(Datum::Decimal(
-                round_time(scaled / NANOS_PER_SECOND, 3) / NANOS_PER_MILLI,
-            ))
-        },
-    );
+    registry.strict("parse_duration", "varchar -> interval day to second", |row| {
+        let malformed =
+            || invalid!("'{}' is not a duration such as '1.5h'", excerpt(row[0].text()));
+        let (amount, unit) =
+            row[0].text().split_at(row[0].text().find(char::is_alphabetic).ok_or_else(malformed)?);
+        let units = [
+            ("ns", 1),
+            ("us", 1_000),
+            ("ms", NANOS_PER_MILLI),
+            ("s", NANOS_PER_SECOND),
+            ("m", 60 * NANOS_PER_SECOND),
+            ("h", 3_600 * NANOS_PER_SECOND),
+            ("d", NANOS_PER_DAY),
+        ];
+        let (_, nanos) =
+            units.into_iter().find(|(name, _)| *name == unit.trim()).ok_or_else(malformed)?;
+        let scaled = Some(parse_decimal(amount.trim(), 9)?)
+            .filter(|amount| *amount >= 0)
+            .and_then(|amount| amount.checked_mul(nanos))
+            .ok_or_else(malformed)?;
+        Ok(Datum::Decimal(round_time(scaled / NANOS_PER_SECOND, 3) / NANOS_PER_MILLI))
+    });
 }
 
 fn print(row: &Row, compile: fn(&str) -> Result<Layout>) -> Result<Datum<'static>> {
     let instant = round_time(row[0].wide(), 3);
-    Ok(row
-        .compiled(1, compile)?
-        .print(instant, Zone::of(&row.types[0])?)?
-        .into())
+    Ok(row.compiled(1, compile)?.print(instant, Zone::of(&row.types[0])?)?.into())
 }
 
 fn read_zoned(layout: &Layout, text: &str) -> Result<Datum<'static>> {

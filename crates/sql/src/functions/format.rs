@@ -19,52 +19,34 @@ pub(super) fn register(registry: &mut Registry) {
     registry.nullable("format", "varchar, any... -> varchar", |row| {
         Ok(row[0].present().map(|_| format(row)).transpose()?.into())
     });
-    registry.strict(
-        "format_number",
-        "bigint -> varchar | double -> varchar",
-        |row| {
-            let mut amount = if row.types[0].is_float() {
-                row[0].double() as i64
-            } else {
-                row[0].integer()
-            } as f64;
-            let mut units = ["", "K", "M", "B", "T", "Q"].as_slice();
-            while amount.abs() >= 1000.0 && units.len() > 1 {
-                (amount, units) = (amount / 1000.0, &units[1..]);
-            }
-            let places = usize::from(amount < 10.0) + usize::from(amount < 100.0);
-            let digits = format!("{amount:.places$}");
-            Ok(format!(
-                "{}{}",
-                if places > 0 {
-                    digits.trim_end_matches('0').trim_end_matches('.')
-                } else {
-                    &digits
-                },
-                units[0]
-            )
-            .into())
-        },
-    );
+    registry.strict("format_number", "bigint -> varchar | double -> varchar", |row| {
+        let mut amount =
+            if row.types[0].is_float() { row[0].double() as i64 } else { row[0].integer() } as f64;
+        let mut units = ["", "K", "M", "B", "T", "Q"].as_slice();
+        while amount.abs() >= 1000.0 && units.len() > 1 {
+            (amount, units) = (amount / 1000.0, &units[1..]);
+        }
+        let places = usize::from(amount < 10.0) + usize::from(amount < 100.0);
+        let digits = format!("{amount:.places$}");
+        Ok(format!(
+            "{}{}",
+            if places > 0 { digits.trim_end_matches('0').trim_end_matches('.') } else { &digits },
+            units[0]
+        )
+        .into())
+    });
     registry.strict("human_readable_seconds", "double -> varchar", |row| {
-        ensure!(
-            row[0].double().is_finite(),
-            "human_readable_seconds needs a finite number"
-        );
+        ensure!(row[0].double().is_finite(), "human_readable_seconds needs a finite number");
         let mut rest = row[0].double().abs().round() as i64;
-        let parts = [
-            ("week", 604_800),
-            ("day", 86_400),
-            ("hour", 3_600),
-            ("minute", 60),
-            ("second", 1),
-        ]
-        .into_iter()
-        .filter_map(|(unit, seconds)| {
-            let count = rest / seconds;
-            rest %= seconds;
-            (count > 0).then(|| format!("{count} {unit}{}", if count > 1 { "s" } else { "" }))
-        });
+        let parts =
+            [("week", 604_800), ("day", 86_400), ("hour", 3_600), ("minute", 60), ("second", 1)]
+                .into_iter()
+                .filter_map(|(unit, seconds)| {
+                    let count = rest / seconds;
+                    rest %= seconds;
+                    (count > 0)
+                        .then(|| format!("{count} {unit}{}", if count > 1 { "s" } else { "" }))
+                });
         Ok(Some(parts.collect_vec().join(", "))
             .filter(|text| !text.is_empty())
             .unwrap_or("0 seconds".into())
@@ -72,25 +54,16 @@ pub(super) fn register(registry: &mut Registry) {
     });
     registry.strict("parse_data_size", "varchar -> decimal(38,0)", |row| {
         let malformed = || invalid!("'{}' is not a data size", excerpt(row[0].text()));
-        let (amount, unit) = row[0].text().split_at(
-            row[0]
-                .text()
-                .find(char::is_alphabetic)
-                .ok_or_else(malformed)?,
-        );
+        let (amount, unit) =
+            row[0].text().split_at(row[0].text().find(char::is_alphabetic).ok_or_else(malformed)?);
         let power = ["B", "kB", "MB", "GB", "TB", "PB", "EB", "ZB", "YB"]
             .iter()
             .position(|known| *known == unit)
             .ok_or_else(malformed)?;
-        let scale = amount
-            .split_once('.')
-            .map_or(0, |(_, fraction)| fraction.len().min(12)) as u8;
-        let bytes = parse_decimal(amount, scale)?
-            .checked_mul(1 << (10 * power))
-            .ok_or_else(malformed)?;
-        Ok(Datum::Decimal(
-            bytes / crate::cast::number::power_of_ten(scale),
-        ))
+        let scale = amount.split_once('.').map_or(0, |(_, fraction)| fraction.len().min(12)) as u8;
+        let bytes =
+            parse_decimal(amount, scale)?.checked_mul(1 << (10 * power)).ok_or_else(malformed)?;
+        Ok(Datum::Decimal(bytes / crate::cast::number::power_of_ten(scale)))
     });
 }
 
@@ -129,11 +102,7 @@ fn format(row: &Row) -> Result<String> {
                         next
                     }
                 };
-                ensure!(
-                    (1..row.len()).contains(&last),
-                    "format has no argument for {}",
-                    &found[0]
-                );
+                ensure!((1..row.len()).contains(&last), "format has no argument for {}", &found[0]);
                 out.push_str(&specifier.justify(specifier.convert(&row[last], &row.types[last])?)?);
             }
         }
@@ -143,9 +112,7 @@ fn format(row: &Row) -> Result<String> {
 }
 
 fn number(found: &Captures, group: usize) -> Result<Option<usize>> {
-    let number = found
-        .get(group)
-        .map(|digits| digits.as_str().parse().unwrap_or(usize::MAX));
+    let number = found.get(group).map(|digits| digits.as_str().parse().unwrap_or(usize::MAX));
     check_length(number.unwrap_or(0))?;
     Ok(number)
 }
@@ -157,25 +124,14 @@ impl Specifier<'_> {
             "in a format, the flags - and 0 need a width"
         );
         let padding = " ".repeat(self.width.saturating_sub(text.chars().count()));
-        Ok(if self.flags.contains('-') {
-            text + &padding
-        } else {
-            padding + &text
-        })
+        Ok(if self.flags.contains('-') { text + &padding } else { padding + &text })
     }
 
     fn convert(&self, value: &Datum, ty: &Type) -> Result<String> {
         let is_fractional = ty.is_numeric() && !ty.is_integer();
-        let cut = |text: String| {
-            text.chars()
-                .take(self.precision.unwrap_or(usize::MAX))
-                .collect()
-        };
+        let cut = |text: String| text.chars().take(self.precision.unwrap_or(usize::MAX)).collect();
         let mut letters = self.conversion.chars();
-        let text = match (
-            letters.next().unwrap_or(' ').to_ascii_lowercase(),
-            letters.next(),
-        ) {
+        let text = match (letters.next().unwrap_or(' ').to_ascii_lowercase(), letters.next()) {
             ('b', _) => {
                 cut((value.boolean() || !value.is_null() && *ty != Type::Boolean).to_string())
             }
@@ -183,10 +139,9 @@ impl Specifier<'_> {
             ('s', _) if !self.flags.contains(['0', '+', ',', '(', ' ', '#']) => {
                 cut(as_java_prints(value, ty)?)
             }
-            ('d', _) if ty.is_integer() && self.precision.is_none() => self.signed(
-                value.integer() < 0,
-                value.integer().unsigned_abs().to_string(),
-            ),
+            ('d', _) if ty.is_integer() && self.precision.is_none() => {
+                self.signed(value.integer() < 0, value.integer().unsigned_abs().to_string())
+            }
             ('x', _) if ty.is_integer() => self.zero_padded(
                 if self.flags.contains('#') { "0x" } else { "" },
                 &format!("{:x}", value.integer()),
@@ -205,11 +160,7 @@ impl Specifier<'_> {
                 let places = self.precision.unwrap_or(6);
                 self.signed(
                     value.wide() < 0 || value.double().is_sign_negative(),
-                    if style == 'f' {
-                        digits.fixed(places)
-                    } else {
-                        digits.scientific(places)
-                    },
+                    if style == 'f' { digits.fixed(places) } else { digits.scientific(places) },
                 )
             }
             ('t', Some(field))
@@ -229,40 +180,27 @@ impl Specifier<'_> {
                 ));
             }
         };
-        Ok(if self.conversion.starts_with(char::is_uppercase) {
-            text.to_uppercase()
-        } else {
-            text
-        })
+        Ok(if self.conversion.starts_with(char::is_uppercase) { text.to_uppercase() } else { text })
     }
 
     fn signed(&self, is_negative: bool, mut magnitude: String) -> String {
         if self.flags.contains(',') {
             let whole = magnitude.find('.').unwrap_or(magnitude.len());
-            (1..whole)
-                .rev()
-                .skip(2)
-                .step_by(3)
-                .for_each(|at| magnitude.insert(at, ','));
+            (1..whole).rev().skip(2).step_by(3).for_each(|at| magnitude.insert(at, ','));
         }
         let (before, after) = match is_negative {
             true if self.flags.contains('(') => ("(", ")"),
             true => ("-", ""),
-            false => (
-                ["+", " "]
-                    .into_iter()
-                    .find(|flag| self.flags.contains(flag))
-                    .unwrap_or(""),
-                "",
-            ),
+            false => {
+                (["+", " "].into_iter().find(|flag| self.flags.contains(flag)).unwrap_or(""), "")
+            }
         };
         self.zero_padded(before, &magnitude, after)
     }
 
     fn zero_padded(&self, before: &str, digits: &str, after: &str) -> String {
         let zeros = if self.flags.contains('0') {
-            self.width
-                .saturating_sub(before.len() + digits.len() + after.len())
+            self.width.saturating_sub(before.len() + digits.len() + after.len())
         } else {
             0
         };
@@ -277,11 +215,7 @@ fn as_java_prints(value: &Datum, ty: &Type) -> Result<String> {
         Type::Time(_) | Type::Timestamp(_) => {
             let full = text::format(
                 value,
-                &if matches!(ty, Type::Time(_)) {
-                    Type::Time(9)
-                } else {
-                    Type::Timestamp(9)
-                },
+                &if matches!(ty, Type::Time(_)) { Type::Time(9) } else { Type::Timestamp(9) },
             )?
             .replace(' ', "T");
             let short = full.trim_end_matches("000");
@@ -316,10 +250,7 @@ impl Digits {
         } else {
             exponent.parse().unwrap_or(0) + 1 - i64::from(ty.scale())
         };
-        Self {
-            digits: mantissa.bytes().filter(u8::is_ascii_digit).collect(),
-            exponent,
-        }
+        Self { digits: mantissa.bytes().filter(u8::is_ascii_digit).collect(), exponent }
     }
 
     /// The first `count` digits, rounded half up. A carry makes it one longer.
@@ -327,19 +258,10 @@ impl Digits {
         let Ok(count) = usize::try_from(count) else {
             return String::new();
         };
-        let mut kept = self
-            .digits
-            .iter()
-            .copied()
-            .chain(std::iter::repeat(b'0'))
-            .take(count)
-            .collect_vec();
+        let mut kept =
+            self.digits.iter().copied().chain(std::iter::repeat(b'0')).take(count).collect_vec();
         if self.digits.get(count) >= Some(&b'5') {
-            let nines = kept
-                .iter()
-                .rev()
-                .take_while(|digit| **digit == b'9')
-                .count();
+            let nines = kept.iter().rev().take_while(|digit| **digit == b'9').count();
             kept[count - nines..].fill(b'0');
             match (count - nines).checked_sub(1) {
                 Some(last) => kept[last] += 1,
@@ -351,10 +273,7 @@ impl Digits {
 
     fn fixed(&self, places: usize) -> String {
         let digits = self.rounded(self.exponent + places as i64);
-        with_point(
-            "0".repeat((places + 1).saturating_sub(digits.len())) + &digits,
-            places,
-        )
+        with_point("0".repeat((places + 1).saturating_sub(digits.len())) + &digits, places)
     }
 
     fn scientific(&self, places: usize) -> String {

@@ -15,11 +15,7 @@ pub(super) fn register(registry: &mut Registry) {
     let value = "varchar, varchar, varchar, varchar, T, T -> T | json, varchar, varchar, varchar, T, T -> T";
     registry.nullable("$json_value", value, |row| {
         let fallback = |event: usize, error: Error| {
-            if row[2 + event].text() == "error" {
-                Err(error)
-            } else {
-                Ok(row[4 + event].clone())
-            }
+            if row[2 + event].text() == "error" { Err(error) } else { Ok(row[4 + event].clone()) }
         };
         with_items(row, &fallback, |items| match items {
             [only] => scalar(only, row.returns),
@@ -40,9 +36,9 @@ pub(super) fn register(registry: &mut Registry) {
             | ("with conditional", [only @ (Json::Array(_) | Json::Object(_))]) => {
                 Ok(only.to_text().into())
             }
-            ("without", _) => Err(invalid!(
-                "the JSON path found more than one value: add WITH ARRAY WRAPPER"
-            )),
+            ("without", _) => {
+                Err(invalid!("the JSON path found more than one value: add WITH ARRAY WRAPPER"))
+            }
             _ => Ok(Json::Array(items.to_vec()).to_text().into()),
         })
     });
@@ -60,9 +56,7 @@ pub(super) fn register(registry: &mut Registry) {
     );
 
     registry.strict("$json_input", "varchar -> json | json -> json", |row| {
-        Ok(Json::parse(row[0].text())
-            .map(|_| row[0].text().trim())?
-            .into())
+        Ok(Json::parse(row[0].text()).map(|_| row[0].text().trim())?.into())
     });
     registry.nullable("$json_array", "varchar, any?... -> varchar", |row| {
         let elements = (1..row.len())
@@ -87,11 +81,7 @@ fn with_items<'a>(
         return Ok(Datum::Null);
     }
     let items = Json::parse(row[0].text()).and_then(|root| {
-        Ok(path
-            .select(&root)?
-            .into_iter()
-            .map(|item| item.into_owned())
-            .collect_vec())
+        Ok(path.select(&root)?.into_iter().map(|item| item.into_owned()).collect_vec())
     });
     if items.as_ref().is_ok_and(Vec::is_empty) {
         return fallback(EMPTY, invalid!("the JSON path found nothing"));
@@ -105,16 +95,11 @@ fn with_items<'a>(
 fn scalar(item: &Json, ty: &Type) -> Result<Datum<'static>> {
     let value = match item {
         Json::Array(_) | Json::Object(_) => {
-            return Err(invalid!(
-                "json_value found an array or an object: use json_query"
-            ));
+            return Err(invalid!("json_value found an array or an object: use json_query"));
         }
         Json::String(text) => convert(&text.clone().into(), &Type::VARCHAR, ty)?,
         _ => {
-            ensure!(
-                json::can_read(ty),
-                "cannot cast a JSON number or boolean to {ty}"
-            );
+            ensure!(json::can_read(ty), "cannot cast a JSON number or boolean to {ty}");
             json::read(item, ty)?
         }
     };
@@ -146,16 +131,14 @@ fn object<'a>(row: &'a Row<'a>) -> Result<Datum<'a>> {
         );
         members.extend(member(row, value)?.map(|value| (&row[key], value)));
     }
-    ensure!(
-        members.iter().map(|(key, _)| key).all_unique(),
-        "json_object has a key twice"
-    );
+    ensure!(members.iter().map(|(key, _)| key).all_unique(), "json_object has a key twice");
     // Trino's order is that of a Java HashMap.
     let buckets = (members.len() * 4).div_ceil(3).next_power_of_two().max(16);
     members.sort_by_cached_key(|(key, _)| {
-        let hash = key.text().encode_utf16().fold(0_u32, |hash, unit| {
-            hash.wrapping_mul(31).wrapping_add(unit.into())
-        });
+        let hash = key
+            .text()
+            .encode_utf16()
+            .fold(0_u32, |hash, unit| hash.wrapping_mul(31).wrapping_add(unit.into()));
         (hash ^ hash >> 16) as usize % buckets
     });
     let members = members

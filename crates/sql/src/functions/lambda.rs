@@ -29,90 +29,51 @@ pub(super) fn register(registry: &mut Registry) {
     registry.composed("filter", "array(T), fn(T): boolean -> array(T)", |call| {
         over_elements(call, keep)
     });
-    registry.composed(
-        "map_filter",
-        "map(K, V), fn(K, V): boolean -> map(K, V)",
-        |call| over_elements(call, keep),
-    );
+    registry.composed("map_filter", "map(K, V), fn(K, V): boolean -> map(K, V)", |call| {
+        over_elements(call, keep)
+    });
     registry.composed("any_match", "array(T), fn(T): boolean -> boolean", |call| {
         over_elements(call, |all, verdicts, _| matches(all, &verdicts, true, true))
     });
-    registry.composed(
-        "none_match",
-        "array(T), fn(T): boolean -> boolean",
-        |call| {
-            over_elements(call, |all, verdicts, _| {
-                matches(all, &verdicts, true, false)
-            })
-        },
-    );
+    registry.composed("none_match", "array(T), fn(T): boolean -> boolean", |call| {
+        over_elements(call, |all, verdicts, _| matches(all, &verdicts, true, false))
+    });
     registry.composed("all_match", "array(T), fn(T): boolean -> boolean", |call| {
-        over_elements(call, |all, verdicts, _| {
-            matches(all, &verdicts, false, false)
+        over_elements(call, |all, verdicts, _| matches(all, &verdicts, false, false))
+    });
+    registry.composed("transform_values", "map(K, V), fn(K, V): U -> map(K, U)", |call| {
+        over_elements(call, |entries, values, returns| {
+            entries.to_maps(Arc::clone(entries.values.as_struct().column(0)), values, returns)
         })
     });
-    registry.composed(
-        "transform_values",
-        "map(K, V), fn(K, V): U -> map(K, U)",
-        |call| {
-            over_elements(call, |entries, values, returns| {
-                entries.to_maps(
-                    Arc::clone(entries.values.as_struct().column(0)),
-                    values,
-                    returns,
-                )
-            })
-        },
-    );
-    registry.composed(
-        "transform_keys",
-        "map(K, V), fn(K, V): U -> map(U, V)",
-        |mut whole| {
-            let Lambda { parameters, body } = whole.lambdas.remove(0);
-            let body = crate::operators::row(vec![body, parameters[1].clone()])?;
-            call(
-                "map_from_entries",
-                [each(whole.value(0), Lambda { parameters, body })?],
-            )
-        },
-    );
-    registry.composed(
-        "zip_with",
-        "array(T), array(U), fn(T, U): R -> array(R)",
-        |mut whole| each(call("zip", whole.values)?, whole.lambdas.remove(0)),
-    );
+    registry.composed("transform_keys", "map(K, V), fn(K, V): U -> map(U, V)", |mut whole| {
+        let Lambda { parameters, body } = whole.lambdas.remove(0);
+        let body = crate::operators::row(vec![body, parameters[1].clone()])?;
+        call("map_from_entries", [each(whole.value(0), Lambda { parameters, body })?])
+    });
+    registry.composed("zip_with", "array(T), array(U), fn(T, U): R -> array(R)", |mut whole| {
+        each(call("zip", whole.values)?, whole.lambdas.remove(0))
+    });
     registry.composed(
         "map_zip_with",
         "map(K, V), map(K, U), fn(K, V, U): R -> map(K, R)",
         |mut whole| {
             let Lambda { parameters, body } = whole.lambdas.remove(0);
-            let triples = Type::array(Type::row(
-                parameters.iter().map(|parameter| parameter.ty.clone()),
-            ));
+            let triples =
+                Type::array(Type::row(parameters.iter().map(|parameter| parameter.ty.clone())));
             let triples = Kernel::rows("$pair_by_key", triples, Nulls::Propagate, |row| {
                 Ok(pair_by_key(&row[0], &row[1]))
             })
             .call(whole.values)?;
             let body = crate::operators::row(vec![parameters[0].clone(), body])?;
-            call(
-                "map_from_entries",
-                [each(triples, Lambda { parameters, body })?],
-            )
+            call("map_from_entries", [each(triples, Lambda { parameters, body })?])
         },
     );
-    registry.composed(
-        "reduce",
-        "array(T), S, fn(S, T): S, fn(S): R -> R",
-        |mut call| {
-            let (step, finish) = (call.lambdas.remove(0), call.lambdas.remove(0));
-            reduce(call.value(0), call.value(1), step, finish)
-        },
-    );
-    registry.composed(
-        "array_sort",
-        "array(T), fn(T, T): bigint -> array(T)",
-        sort_with_comparator,
-    );
+    registry.composed("reduce", "array(T), S, fn(S, T): S, fn(S): R -> R", |mut call| {
+        let (step, finish) = (call.lambdas.remove(0), call.lambdas.remove(0));
+        reduce(call.value(0), call.value(1), step, finish)
+    });
+    registry.composed("array_sort", "array(T), fn(T, T): bigint -> array(T)", sort_with_comparator);
 }
 
 /// The array of a lambda's results. One with several parameters takes the fields of each row,
@@ -120,12 +81,7 @@ pub(super) fn register(registry: &mut Registry) {
 pub(super) fn each(collection: Typed, lambda: Lambda) -> Result<Typed> {
     let returns = Type::array(lambda.body.ty.clone());
     over_elements(
-        Call {
-            name: "transform",
-            values: vec![collection],
-            lambdas: vec![lambda],
-            returns,
-        },
+        Call { name: "transform", values: vec![collection], lambdas: vec![lambda], returns },
         transform,
     )
 }
@@ -136,13 +92,10 @@ fn transform(elements: &Elements, results: ArrayRef, returns: &Type) -> Result<A
 
 fn keep(elements: &Elements, verdicts: ArrayRef, returns: &Type) -> Result<ArrayRef> {
     let verdicts = verdicts.as_boolean();
-    let kept = verdicts.nulls().map_or_else(
-        || verdicts.values().clone(),
-        |known| verdicts.values() & known.inner(),
-    );
-    let lengths = elements
-        .spans()
-        .map(|span| span.filter(|index| kept.value(*index)).count());
+    let kept = verdicts
+        .nulls()
+        .map_or_else(|| verdicts.values().clone(), |known| verdicts.values() & known.inner());
+    let lengths = elements.spans().map(|span| span.filter(|index| kept.value(*index)).count());
     let values = filter(&elements.values, verdicts)?;
     Elements {
         offsets: OffsetBuffer::from_lengths(lengths),
@@ -161,23 +114,14 @@ fn matches(
 ) -> Result<ArrayRef> {
     let verdicts = verdicts.as_boolean();
     let decide = |(row, mut span): (usize, std::ops::Range<usize>)| {
-        if span
-            .clone()
-            .any(|index| verdicts.value(index) == sought && verdicts.is_valid(index))
-        {
+        if span.clone().any(|index| verdicts.value(index) == sought && verdicts.is_valid(index)) {
             Some(outcome)
         } else {
             (elements.is_present(row) && span.all(|index| verdicts.is_valid(index)))
                 .then_some(!outcome)
         }
     };
-    Ok(Arc::new(
-        elements
-            .spans()
-            .enumerate()
-            .map(decide)
-            .collect::<BooleanArray>(),
-    ))
+    Ok(Arc::new(elements.spans().enumerate().map(decide).collect::<BooleanArray>()))
 }
 
 /// A row for each key of either map, with its value in both.
@@ -198,12 +142,8 @@ fn pair_by_key<'a>(left: &Datum<'a>, right: &Datum<'a>) -> Datum<'a> {
 fn sort_with_comparator(mut whole: Call) -> Result<Typed> {
     const LONGEST: usize = 1_000;
     let comparator = whole.lambdas.remove(0);
-    let pairs = Type::array(Type::row(
-        comparator
-            .parameters
-            .iter()
-            .map(|parameter| parameter.ty.clone()),
-    ));
+    let pairs =
+        Type::array(Type::row(comparator.parameters.iter().map(|parameter| parameter.ty.clone())));
     crate::closure::share(whole.values, |array| {
         let pairs = Kernel::rows("$pairs", pairs, Nulls::Propagate, |row| {
             let elements = row[0].list();
@@ -215,9 +155,7 @@ fn sort_with_comparator(mut whole: Call) -> Result<Typed> {
             Ok(elements
                 .iter()
                 .flat_map(|left| {
-                    elements
-                        .iter()
-                        .map(|right| Datum::List(vec![left.clone(), right.clone()]))
+                    elements.iter().map(|right| Datum::List(vec![left.clone(), right.clone()]))
                 })
                 .collect())
         });

@@ -18,34 +18,20 @@ use crate::types::Type;
 
 pub(super) fn register(registry: &mut Registry) {
     let mut batch = |names, signatures, body| registry.add(names, signatures, Body::Batch(body));
-    batch(
-        "cardinality",
-        "array(T) -> bigint | map(K, V) -> bigint",
-        |batch| {
-            let elements = Elements::of(&batch.array(0)?)?;
-            Ok(Arc::new(Int64Array::new(
-                elements.spans().map(|span| span.len() as i64).collect(),
-                elements.nulls,
-            )))
-        },
-    );
-    batch("element_at", "array(T), bigint -> T", |batch| {
-        by_position(batch, false)
+    batch("cardinality", "array(T) -> bigint | map(K, V) -> bigint", |batch| {
+        let elements = Elements::of(&batch.array(0)?)?;
+        Ok(Arc::new(Int64Array::new(
+            elements.spans().map(|span| span.len() as i64).collect(),
+            elements.nulls,
+        )))
     });
-    batch("$subscript", "array(T), bigint -> T", |batch| {
-        by_position(batch, true)
-    });
-    batch("element_at", "map(K, V), K -> V", |batch| {
-        by_key(batch, false)
-    });
-    batch("$subscript", "map(K, V), K -> V", |batch| {
-        by_key(batch, true)
-    });
+    batch("element_at", "array(T), bigint -> T", |batch| by_position(batch, false));
+    batch("$subscript", "array(T), bigint -> T", |batch| by_position(batch, true));
+    batch("element_at", "map(K, V), K -> V", |batch| by_key(batch, false));
+    batch("$subscript", "map(K, V), K -> V", |batch| by_key(batch, true));
     batch("contains", "array(T), T -> boolean", contains);
     batch("map_keys", "map(K, V) -> array(K)", |batch| side(batch, 0));
-    batch("map_values", "map(K, V) -> array(V)", |batch| {
-        side(batch, 1)
-    });
+    batch("map_values", "map(K, V) -> array(V)", |batch| side(batch, 1));
     batch("map_entries", "map(K, V) -> array(row(K, V))", |batch| {
         let entries = Elements::of(&batch.array(0)?)?;
         let pairs = crate::operators::make_rows(
@@ -58,10 +44,7 @@ pub(super) fn register(registry: &mut Registry) {
 
 fn side(batch: &Batch, index: usize) -> Result<ArrayRef> {
     let entries = Elements::of(&batch.array(0)?)?;
-    entries.with_values(
-        Arc::clone(entries.values.as_struct().column(index)),
-        batch.returns,
-    )
+    entries.with_values(Arc::clone(entries.values.as_struct().column(index)), batch.returns)
 }
 
 /// A subscript must be within the array, where `element_at` gives NULL, and counts back from -1 too.
@@ -77,14 +60,8 @@ fn by_position(batch: &Batch, is_subscript: bool) -> Result<ArrayRef> {
             !is_subscript || (1..=length).contains(&position),
             "subscript {position} is outside an array of {length}: element_at gives NULL instead"
         );
-        let offset = if position > 0 {
-            position - 1
-        } else {
-            length + position
-        };
-        Ok((0..length)
-            .contains(&offset)
-            .then(|| span.start as u32 + offset as u32))
+        let offset = if position > 0 { position - 1 } else { length + position };
+        Ok((0..length).contains(&offset).then(|| span.start as u32 + offset as u32))
     };
     let indices: UInt32Array = elements
         .spans()

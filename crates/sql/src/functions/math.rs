@@ -25,142 +25,89 @@ pub(super) fn register(registry: &mut Registry) {
     of_double!(
         registry, sqrt, cbrt, exp, ln, log10, sin, cos, tan, asin, acos, atan, sinh, cosh, tanh
     );
-    registry.strict("log2", "double -> double", |row| {
-        Ok((row[0].double().ln() / consts::LN_2).into())
-    });
+    registry
+        .strict("log2", "double -> double", |row| Ok((row[0].double().ln() / consts::LN_2).into()));
     registry.strict("log", "double, double -> double", |row| {
         Ok((row[1].double().ln() / row[0].double().ln()).into())
     });
-    registry.strict("degrees", "double -> double", |row| {
-        Ok(row[0].double().to_degrees().into())
-    });
-    registry.strict("radians", "double -> double", |row| {
-        Ok(row[0].double().to_radians().into())
-    });
+    registry.strict("degrees", "double -> double", |row| Ok(row[0].double().to_degrees().into()));
+    registry.strict("radians", "double -> double", |row| Ok(row[0].double().to_radians().into()));
     registry.strict("atan2", "double, double -> double", |row| {
         Ok(row[0].double().atan2(row[1].double()).into())
     });
     registry.strict("pow|power", "double, double -> double", |row| {
         let (base, exponent) = (row[0].double(), row[1].double());
-        Ok(if base.abs() == 1.0 && !exponent.is_finite() {
-            f64::NAN
-        } else {
-            base.powf(exponent)
-        }
-        .into())
+        Ok(if base.abs() == 1.0 && !exponent.is_finite() { f64::NAN } else { base.powf(exponent) }
+            .into())
     });
     registry.strict("e", "-> double", |_| Ok(consts::E.into()));
     registry.strict("pi", "-> double", |_| Ok(consts::PI.into()));
     registry.strict("nan", "-> double", |_| Ok(f64::NAN.into()));
     registry.strict("infinity", "-> double", |_| Ok(f64::INFINITY.into()));
-    registry.strict("is_nan", "double -> boolean", |row| {
-        Ok(row[0].double().is_nan().into())
-    });
-    registry.strict("is_finite", "double -> boolean", |row| {
-        Ok(row[0].double().is_finite().into())
-    });
-    registry.strict("is_infinite", "double -> boolean", |row| {
-        Ok(row[0].double().is_infinite().into())
-    });
+    registry.strict("is_nan", "double -> boolean", |row| Ok(row[0].double().is_nan().into()));
+    registry.strict("is_finite", "double -> boolean", |row| Ok(row[0].double().is_finite().into()));
+    registry
+        .strict("is_infinite", "double -> boolean", |row| Ok(row[0].double().is_infinite().into()));
 
-    registry.composed("$plus", "NUMBER -> NUMBER | INTERVAL -> INTERVAL", |call| {
-        Ok(call.value(0))
+    registry.composed("$plus", "NUMBER -> NUMBER | INTERVAL -> INTERVAL", |call| Ok(call.value(0)));
+    registry.strict("$negate", "NUMBER -> NUMBER | INTERVAL -> INTERVAL", |row| {
+        Ok(either(&row[0], |exact| -exact, |float| -float))
     });
-    registry.strict(
-        "$negate",
-        "NUMBER -> NUMBER | INTERVAL -> INTERVAL",
-        |row| Ok(either(&row[0], |exact| -exact, |float| -float)),
-    );
-    registry.strict("abs", "NUMBER -> NUMBER", |row| {
-        Ok(either(&row[0], i128::abs, f64::abs))
+    registry.strict("abs", "NUMBER -> NUMBER", |row| Ok(either(&row[0], i128::abs, f64::abs)));
+    registry.strict("sign", "DECIMAL -> decimal(1,0) | NUMBER -> NUMBER", |row| {
+        Ok(either(&row[0], i128::signum, |float| if float == 0.0 { float } else { float.signum() }))
     });
-    registry.strict(
-        "sign",
-        "DECIMAL -> decimal(1,0) | NUMBER -> NUMBER",
-        |row| {
-            Ok(either(&row[0], i128::signum, |float| {
-                if float == 0.0 { float } else { float.signum() }
-            }))
-        },
-    );
     registry.composed("mod", "NUMBER, any -> NUMBER", |call| {
         arithmetic(Operator::Modulo, call.value(0), call.value(1))
     });
     register_rounding(registry);
 
-    registry.add(
-        "rand|random",
-        "-> double",
-        Body::Volatile(|_| Ok(rand::random::<f64>().into())),
-    );
+    registry.add("rand|random", "-> double", Body::Volatile(|_| Ok(rand::random::<f64>().into())));
     registry.add(
         "rand|random",
         "INT, INT? -> INT",
         Body::Volatile(|row| {
-            let range = row
-                .get(1)
-                .map_or(0..row[0].integer(), |end| row[0].integer()..end.integer());
-            ensure!(
-                !range.is_empty(),
-                "random needs an end that is greater than its start"
-            );
+            let range =
+                row.get(1).map_or(0..row[0].integer(), |end| row[0].integer()..end.integer());
+            ensure!(!range.is_empty(), "random needs an end that is greater than its start");
             Ok(rand::random_range(range).into())
         }),
     );
-    registry.strict(
-        "width_bucket",
-        "double, double, double, bigint -> bigint",
-        equal_width_bucket,
-    );
+    registry.strict("width_bucket", "double, double, double, bigint -> bigint", equal_width_bucket);
     registry.strict("width_bucket", "double, array(double) -> bigint", |row| {
         let bins = row[1].list();
         let is_valid = !bins.is_empty()
             && bins.is_sorted()
-            && bins
-                .iter()
-                .all(|bin| !bin.is_null() && bin.double().is_finite());
+            && bins.iter().all(|bin| !bin.is_null() && bin.double().is_finite());
         ensure!(
             is_valid && !row[0].double().is_nan(),
             "width_bucket needs a number, and finite bins in ascending order"
         );
-        Ok(bins
-            .partition_point(|bin| bin.double() <= row[0].double())
-            .into())
+        Ok(bins.partition_point(|bin| bin.double() <= row[0].double()).into())
     });
-    registry.strict(
-        "wilson_interval_lower",
-        "bigint, bigint, double -> double",
-        |row| wilson_bound(row, -1.0),
-    );
-    registry.strict(
-        "wilson_interval_upper",
-        "bigint, bigint, double -> double",
-        |row| wilson_bound(row, 1.0),
-    );
+    registry.strict("wilson_interval_lower", "bigint, bigint, double -> double", |row| {
+        wilson_bound(row, -1.0)
+    });
+    registry.strict("wilson_interval_upper", "bigint, bigint, double -> double", |row| {
+        wilson_bound(row, 1.0)
+    });
     registry.strict("normal_cdf", "double, double, double -> double", |row| {
-        ensure!(
-            row[1].double() > 0.0,
-            "normal_cdf needs a standard deviation above 0"
-        );
+        ensure!(row[1].double() > 0.0, "normal_cdf needs a standard deviation above 0");
         Ok(standard_normal_cdf((row[2].double() - row[0].double()) / row[1].double()).into())
     });
-    registry.strict(
-        "inverse_normal_cdf",
-        "double, double, double -> double",
-        |row| {
-            let probability = row[2].double();
-            ensure!(
-                row[1].double() > 0.0 && probability > 0.0 && probability < 1.0,
-                "the deviation must be above 0, and the probability between 0 and 1"
-            );
-            let halve = |point: f64, step: i32| {
-                point
-                    + 2_f64.powi(-step)
-                        * f64::from(probability.total_cmp(&standard_normal_cdf(point)) as i8)
-            };
-            Ok((row[0].double() + row[1].double() * (-3..60).fold(0.0, halve)).into())
-        },
-    );
+    registry.strict("inverse_normal_cdf", "double, double, double -> double", |row| {
+        let probability = row[2].double();
+        ensure!(
+            row[1].double() > 0.0 && probability > 0.0 && probability < 1.0,
+            "the deviation must be above 0, and the probability between 0 and 1"
+        );
+        let halve = |point: f64, step: i32| {
+            point
+                + 2_f64.powi(-step)
+                    * f64::from(probability.total_cmp(&standard_normal_cdf(point)) as i8)
+        };
+        Ok((row[0].double() + row[1].double() * (-3..60).fold(0.0, halve)).into())
+    });
     registry.strict("from_base", "varchar, bigint -> bigint", |row| {
         let (text, radix) = (row[0].text(), radix(row)?);
         Ok(i64::from_str_radix(text, radix)
@@ -192,19 +139,13 @@ fn either(number: &Datum, exact: fn(i128) -> i128, float: fn(f64) -> f64) -> Dat
 
 fn register_rounding(registry: &mut Registry) {
     registry.composed("ceil|ceiling", "DECIMAL -> DECIMAL", |call| {
-        to_whole(call, 1, |row| {
-            Ok(Datum::Decimal(-(-row[0].wide()).div_euclid(unit(row))))
-        })
+        to_whole(call, 1, |row| Ok(Datum::Decimal(-(-row[0].wide()).div_euclid(unit(row)))))
     });
     registry.composed("floor", "DECIMAL -> DECIMAL", |call| {
-        to_whole(call, 1, |row| {
-            Ok(Datum::Decimal(row[0].wide().div_euclid(unit(row))))
-        })
+        to_whole(call, 1, |row| Ok(Datum::Decimal(row[0].wide().div_euclid(unit(row)))))
     });
     registry.composed("round", "DECIMAL -> DECIMAL", |call| {
-        to_whole(call, 1, |row| {
-            Ok(Datum::Decimal(divide_rounding(row[0].wide(), unit(row))))
-        })
+        to_whole(call, 1, |row| Ok(Datum::Decimal(divide_rounding(row[0].wide(), unit(row)))))
     });
     registry.composed("truncate", "DECIMAL -> DECIMAL", |call| {
         to_whole(call, 0, |row| Ok(Datum::Decimal(row[0].wide() / unit(row))))
@@ -212,35 +153,27 @@ fn register_rounding(registry: &mut Registry) {
     registry.strict("ceil|ceiling", "NUMBER -> NUMBER", |row| {
         Ok(either(&row[0], |whole| whole, f64::ceil))
     });
-    registry.strict("floor", "NUMBER -> NUMBER", |row| {
-        Ok(either(&row[0], |whole| whole, f64::floor))
-    });
+    registry
+        .strict("floor", "NUMBER -> NUMBER", |row| Ok(either(&row[0], |whole| whole, f64::floor)));
     registry.composed("truncate", "INT, bigint? -> DECIMAL", |mut call| {
         let (precision, scale) = call.values[0].ty.as_decimal().unwrap_or_default();
         call.values[0] = crate::cast::coerce(call.value(0), &Type::Decimal(precision, scale))?;
         super::call("truncate", call.values)
     });
-    registry.strict("truncate", "FLOAT -> FLOAT", |row| {
-        Ok(row[0].double().trunc().into())
-    });
+    registry.strict("truncate", "FLOAT -> FLOAT", |row| Ok(row[0].double().trunc().into()));
     registry.strict("truncate", "DECIMAL, bigint -> DECIMAL", |row| {
         to_places(row, |digits, unit| digits / unit)
     });
     registry.composed("round", "DECIMAL, bigint -> DECIMAL", |call| {
         let (precision, scale) = call.returns.as_decimal().unwrap_or_default();
-        call.returning(
-            Type::Decimal(MAX_PRECISION.min(precision + 1), scale),
-            |row| to_places(row, divide_rounding),
-        )
+        call.returning(Type::Decimal(MAX_PRECISION.min(precision + 1), scale), |row| {
+            to_places(row, divide_rounding)
+        })
     });
-    registry.strict("round", "INT, bigint? -> INT", |row| {
-        to_places(row, divide_rounding)
-    });
+    registry.strict("round", "INT, bigint? -> INT", |row| to_places(row, divide_rounding));
     registry.strict("round", "FLOAT, bigint? -> FLOAT", |row| {
-        let (number, factor) = (
-            row[0].double(),
-            10_f64.powf(row.get(1).map_or(0, Datum::integer) as f64),
-        );
+        let (number, factor) =
+            (row[0].double(), 10_f64.powf(row.get(1).map_or(0, Datum::integer) as f64));
         let scaled = number.abs() * factor;
         Ok(if scaled.is_finite() {
             scaled.round() / factor * if number < 0.0 { -1.0 } else { 1.0 }
@@ -259,10 +192,7 @@ fn unit(row: &Row) -> i128 {
 /// A decimal without its fraction. `carry` is the digits that dropping one can add.
 fn to_whole(call: Call, carry: u8, body: RowBody) -> Result<Typed> {
     let (precision, scale) = call.returns.as_decimal().unwrap_or_default();
-    call.returning(
-        Type::Decimal((precision - scale + carry.min(scale)).max(1), 0),
-        body,
-    )
+    call.returning(Type::Decimal((precision - scale + carry.min(scale)).max(1), 0), body)
 }
 
 /// An exact number with zeros past a number of places, which can be negative.
@@ -288,31 +218,21 @@ fn equal_width_bucket<'a>(row: &'a Row<'a>) -> Result<Datum<'a>> {
         _ if number >= upper => count + 1,
         _ => (count as f64 * (number - lower) / (upper - lower) + 1.0) as i128,
     };
-    Ok(Datum::Decimal(if first > last {
-        count - bucket + 1
-    } else {
-        bucket
-    }))
+    Ok(Datum::Decimal(if first > last { count - bucket + 1 } else { bucket }))
 }
 
 /// By Marsaglia's series, whose terms all have one sign.
 fn standard_normal_cdf(point: f64) -> f64 {
     let point = point.clamp(-9.0, 9.0);
     let terms = (1..200).scan(point, |term, index| {
-        Some(std::mem::replace(
-            term,
-            *term * point * point / f64::from(2 * index + 1),
-        ))
+        Some(std::mem::replace(term, *term * point * point / f64::from(2 * index + 1)))
     });
     (0.5 + terms.sum::<f64>() * (-point * point / 2.0).exp() / consts::TAU.sqrt()).clamp(0.0, 1.0)
 }
 
 fn wilson_bound(row: &Row, side: f64) -> Result<Datum<'static>> {
-    let (successes, trials, z) = (
-        row[0].integer() as f64,
-        row[1].integer() as f64,
-        row[2].double(),
-    );
+    let (successes, trials, z) =
+        (row[0].integer() as f64, row[1].integer() as f64, row[2].double());
     ensure!(
         trials > 0.0 && (0.0..=trials).contains(&successes) && z >= 0.0,
         "a Wilson interval needs trials, no more successes than those, and a z-score from 0 up"
@@ -323,10 +243,7 @@ fn wilson_bound(row: &Row, side: f64) -> Result<Datum<'static>> {
 }
 
 fn radix(row: &Row) -> Result<u32> {
-    ensure!(
-        (2..=36).contains(&row[1].integer()),
-        "a base must be from 2 to 36"
-    );
+    ensure!((2..=36).contains(&row[1].integer()), "a base must be from 2 to 36");
     Ok(row[1].integer() as u32)
 }
 
@@ -340,9 +257,7 @@ fn register_bitwise(registry: &mut Registry) {
     registry.strict("bitwise_xor", "bigint, bigint -> bigint", |row| {
         Ok((row[0].integer() ^ row[1].integer()).into())
     });
-    registry.strict("bitwise_not", "bigint -> bigint", |row| {
-        Ok((!row[0].integer()).into())
-    });
+    registry.strict("bitwise_not", "bigint -> bigint", |row| Ok((!row[0].integer()).into()));
     registry.strict("bit_count", "bigint, bigint -> bigint", |row| {
         let (number, bits) = (row[0].integer(), row[1].integer());
         ensure!(
@@ -357,21 +272,14 @@ fn register_bitwise(registry: &mut Registry) {
     registry.strict("bitwise_right_shift", "INT, bigint -> INT", |row| {
         shift(row, |bits, by| ((bits as u128) >> by) as i128)
     });
-    registry.strict(
-        "bitwise_right_shift_arithmetic",
-        "INT, bigint -> INT",
-        |row| shift(row, |bits, by| bits >> by),
-    );
+    registry.strict("bitwise_right_shift_arithmetic", "INT, bigint -> INT", |row| {
+        shift(row, |bits, by| bits >> by)
+    });
 }
 
 /// Shifts within the width of the type, by first moving the number to the top of a wider one.
 fn shift(row: &Row, apply: fn(i128, i64) -> i128) -> Result<Datum<'static>> {
-    ensure!(
-        row[1].integer() >= 0,
-        "cannot shift by a negative number of bits"
-    );
+    ensure!(row[1].integer() >= 0, "cannot shift by a negative number of bits");
     let spare = 128 - 8 * row.returns.to_arrow().primitive_width().unwrap_or(8);
-    Ok(Datum::Decimal(
-        apply(row[0].wide() << spare, row[1].integer().min(64)) >> spare,
-    ))
+    Ok(Datum::Decimal(apply(row[0].wide() << spare, row[1].integer().min(64)) >> spare))
 }

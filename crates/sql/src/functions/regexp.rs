@@ -15,118 +15,79 @@ use pattern::{Found, Pattern};
 
 pub(super) fn register(registry: &mut Registry) {
     registry.strict("regexp_like", "varchar, varchar -> boolean", |row| {
-        Ok(row
-            .compiled(1, Pattern::compile)?
-            .is_match(row[0].text())?
-            .into())
+        Ok(row.compiled(1, Pattern::compile)?.is_match(row[0].text())?.into())
     });
     registry.strict("regexp_count", "varchar, varchar -> bigint", |row| {
-        Ok(row
-            .compiled(1, Pattern::compile)?
-            .matches(row[0].text(), 0, usize::MAX)?
-            .len()
-            .into())
+        Ok(row.compiled(1, Pattern::compile)?.matches(row[0].text(), 0, usize::MAX)?.len().into())
     });
     registry.strict("regexp_extract", "TEXT, varchar, bigint? -> TEXT", |row| {
         Ok(groups(row, 1)?.pop().unwrap_or_default())
     });
-    registry.strict(
-        "regexp_extract_all",
-        "TEXT, varchar, bigint? -> array(TEXT)",
-        |row| Ok(Datum::List(groups(row, usize::MAX)?)),
-    );
+    registry.strict("regexp_extract_all", "TEXT, varchar, bigint? -> array(TEXT)", |row| {
+        Ok(Datum::List(groups(row, usize::MAX)?))
+    });
     registry.strict("regexp_split", "TEXT, varchar -> array(TEXT)", |row| {
         let (text, mut parts, mut rest) = (row[0].text(), Vec::new(), 0);
-        for found in row
-            .compiled(1, Pattern::compile)?
-            .matches(text, 0, usize::MAX)?
-        {
+        for found in row.compiled(1, Pattern::compile)?.matches(text, 0, usize::MAX)? {
             parts.push(&text[rest..found.start()]);
             rest = found.end();
         }
         Ok(parts.into_iter().chain([&text[rest..]]).collect())
     });
-    registry.strict(
-        "regexp_position",
-        "varchar, varchar, bigint?, bigint? -> integer",
-        |row| {
-            let (text, [start, occurrence]) = (
-                row[0].text(),
-                [2, 3].map(|index| row.get(index).map_or(1, Datum::integer)),
-            );
-            ensure!(
-                start > 0 && occurrence > 0,
-                "regexp_position needs a start and an occurrence from 1 up"
-            );
-            let Some((from, _)) = text.char_indices().nth(start as usize - 1) else {
-                return Ok((-1).into());
-            };
-            let found = row
-                .compiled(1, Pattern::compile)?
-                .matches(text, from, occurrence as usize)?
-                .into_iter()
-                .nth(occurrence as usize - 1);
-            Ok(found
-                .map_or(-1, |found| text[..found.start()].chars().count() as i64 + 1)
-                .into())
-        },
-    );
-    registry.strict(
-        "regexp_replace",
-        "varchar, varchar, varchar? -> varchar",
-        |row| {
-            let pattern = row.compiled(1, Pattern::compile)?;
-            replace(row, |_, found, out| {
-                expand(row.get(2).map_or("", Datum::text), &pattern, found, out)
-            })
-        },
-    );
+    registry.strict("regexp_position", "varchar, varchar, bigint?, bigint? -> integer", |row| {
+        let (text, [start, occurrence]) =
+            (row[0].text(), [2, 3].map(|index| row.get(index).map_or(1, Datum::integer)));
+        ensure!(
+            start > 0 && occurrence > 0,
+            "regexp_position needs a start and an occurrence from 1 up"
+        );
+        let Some((from, _)) = text.char_indices().nth(start as usize - 1) else {
+            return Ok((-1).into());
+        };
+        let found = row
+            .compiled(1, Pattern::compile)?
+            .matches(text, from, occurrence as usize)?
+            .into_iter()
+            .nth(occurrence as usize - 1);
+        Ok(found.map_or(-1, |found| text[..found.start()].chars().count() as i64 + 1).into())
+    });
+    registry.strict("regexp_replace", "varchar, varchar, varchar? -> varchar", |row| {
+        let pattern = row.compiled(1, Pattern::compile)?;
+        replace(row, |_, found, out| {
+            expand(row.get(2).map_or("", Datum::text), &pattern, found, out)
+        })
+    });
     registry.composed(
         "regexp_replace",
         "varchar, varchar, fn(array(varchar)): varchar -> varchar",
         replace_with_lambda,
     );
-    registry.strict(
-        "$regexp_groups",
-        "varchar, varchar -> array(array(varchar))",
-        |row| {
-            let pattern = row.compiled(1, Pattern::compile)?;
-            let matches = pattern.matches(row[0].text(), 0, usize::MAX)?;
-            Ok(matches
-                .iter()
-                .map(|found| {
-                    (1..pattern.names.len())
-                        .map(|group| found.group(group))
-                        .collect::<Datum>()
-                })
-                .collect())
-        },
-    );
-    registry.strict(
-        "$regexp_fill",
-        "varchar, varchar, array(varchar) -> varchar",
-        |row| {
-            if row[2].list().iter().any(Datum::is_null) {
-                return Ok(Datum::Null);
-            }
-            replace(row, |index, _, out| {
-                out.push_str(row[2].list()[index].text());
-                Ok(())
+    registry.strict("$regexp_groups", "varchar, varchar -> array(array(varchar))", |row| {
+        let pattern = row.compiled(1, Pattern::compile)?;
+        let matches = pattern.matches(row[0].text(), 0, usize::MAX)?;
+        Ok(matches
+            .iter()
+            .map(|found| {
+                (1..pattern.names.len()).map(|group| found.group(group)).collect::<Datum>()
             })
-        },
-    );
+            .collect())
+    });
+    registry.strict("$regexp_fill", "varchar, varchar, array(varchar) -> varchar", |row| {
+        if row[2].list().iter().any(Datum::is_null) {
+            return Ok(Datum::Null);
+        }
+        replace(row, |index, _, out| {
+            out.push_str(row[2].list()[index].text());
+            Ok(())
+        })
+    });
 }
 
 /// The group that the third argument numbers, in the first `limit` matches.
 fn groups<'a>(row: &'a Row<'a>, limit: usize) -> Result<Vec<Datum<'a>>> {
-    let (pattern, group) = (
-        row.compiled(1, Pattern::compile)?,
-        row.get(2).map_or(0, Datum::integer),
-    );
-    ensure!(
-        (0..pattern.names.len() as i64).contains(&group),
-        "the pattern has no group {group}"
-    );
+    let (pattern, group) =
+        (row.compiled(1, Pattern::compile)?, row.get(2).map_or(0, Datum::integer));
+    ensure!((0..pattern.names.len() as i64).contains(&group), "the pattern has no group {group}");
     Ok(pattern
         .matches(row[0].text(), 0, limit)?
         .iter()
@@ -140,11 +101,8 @@ fn replace(
     write: impl Fn(usize, &Found, &mut String) -> Result<()>,
 ) -> Result<Datum<'static>> {
     let (text, mut out, mut rest) = (row[0].text(), String::new(), 0);
-    for (index, found) in row
-        .compiled(1, Pattern::compile)?
-        .matches(text, 0, usize::MAX)?
-        .into_iter()
-        .enumerate()
+    for (index, found) in
+        row.compiled(1, Pattern::compile)?.matches(text, 0, usize::MAX)?.into_iter().enumerate()
     {
         out.push_str(&text[rest..found.start()]);
         write(index, &found, &mut out)?;
@@ -201,10 +159,7 @@ fn expand(replacement: &str, pattern: &Pattern, found: &Found, out: &mut String)
 
 fn replace_with_lambda(mut whole: Call) -> Result<Typed> {
     share(whole.values, |values| {
-        let replacements = each(
-            call("$regexp_groups", values.clone())?,
-            whole.lambdas.remove(0),
-        )?;
+        let replacements = each(call("$regexp_groups", values.clone())?, whole.lambdas.remove(0))?;
         call("$regexp_fill", values.into_iter().chain([replacements]))
     })
 }

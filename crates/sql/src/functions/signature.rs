@@ -46,14 +46,8 @@ fn family(variable: &str) -> (fn(&Type) -> bool, Type) {
         "INTERVAL" => (|ty| matches!(ty, Months | Duration), Duration),
         "ZONED" => (|ty| matches!(ty, Zoned(..)), Type::utc(3)),
         "TIMESTAMP" => (|ty| matches!(ty, Timestamp(_)), Timestamp(3)),
-        "DATED" => (
-            |ty| matches!(ty, Date | Timestamp(_) | Zoned(..)),
-            Timestamp(3),
-        ),
-        "TEMPORAL" => (
-            |ty| matches!(ty, Date | Time(_) | Timestamp(_) | Zoned(..)),
-            Timestamp(3),
-        ),
+        "DATED" => (|ty| matches!(ty, Date | Timestamp(_) | Zoned(..)), Timestamp(3)),
+        "TEMPORAL" => (|ty| matches!(ty, Date | Time(_) | Timestamp(_) | Zoned(..)), Timestamp(3)),
         _ => (|_| true, Unknown),
     }
 }
@@ -70,10 +64,7 @@ impl Signature {
                 .iter()
                 .map(|parameter| Pattern::parse(parameter.trim_end_matches(['?', '.'])))
                 .collect(),
-            required: written
-                .iter()
-                .filter(|parameter| !parameter.contains('?'))
-                .count(),
+            required: written.iter().filter(|parameter| !parameter.contains('?')).count(),
             repeats: parameters_text.ends_with("..."),
             returns: Pattern::parse(returns_text),
             parameters_text,
@@ -113,10 +104,7 @@ fn split(list: &'static str) -> Vec<&'static str> {
         depth += i32::from(character == '(') - i32::from(character == ')');
         depth == 0 && character == ','
     };
-    list.split(is_separator)
-        .map(str::trim)
-        .filter(|part| !part.is_empty())
-        .collect()
+    list.split(is_separator).map(str::trim).filter(|part| !part.is_empty()).collect()
 }
 
 impl Pattern {
@@ -151,20 +139,14 @@ impl Variables {
                 let known = self.0.iter().position(|(known, _)| known == name);
                 let wider =
                     known.map_or(Some(ty.clone()), |known| self.0.remove(known).1.common(ty));
-                wider
-                    .filter(family(name).0)
-                    .map(|wider| self.0.push((name, wider)))
-                    .is_some()
+                wider.filter(family(name).0).map(|wider| self.0.push((name, wider))).is_some()
             }
             (Pattern::Nested("array", within), Type::Array(_))
             | (Pattern::Nested("map", within), Type::Map(..))
             | (Pattern::Nested("row", within), Type::Row(_)) => {
                 let children = ty.children();
                 within.len() == children.len()
-                    && within
-                        .iter()
-                        .zip(children)
-                        .all(|(pattern, ty)| self.learn(pattern, ty))
+                    && within.iter().zip(children).all(|(pattern, ty)| self.learn(pattern, ty))
             }
             _ => false,
         }
@@ -210,9 +192,8 @@ pub(crate) fn resolve(
     arguments: Vec<Argument>,
     bind: &mut BindLambda,
 ) -> Result<(&'static Overload, Call)> {
-    let fitting = overloads
-        .iter()
-        .find_map(|overload| Some((overload, overload.signature.fit(&arguments)?)));
+    let fitting =
+        overloads.iter().find_map(|overload| Some((overload, overload.signature.fit(&arguments)?)));
     let (overload, mut variables) = fitting.ok_or_else(|| mismatch(overloads, &arguments))?;
     let (name, signature) = (overload.name, &overload.signature);
 
@@ -220,12 +201,7 @@ pub(crate) fn resolve(
     // A lambda's result can widen its own parameters, as in reduce, and it is then bound again.
     for round in 0.. {
         let mut is_settled = true;
-        for (index, pattern) in signature
-            .parameters
-            .iter()
-            .enumerate()
-            .take(arguments.len())
-        {
+        for (index, pattern) in signature.parameters.iter().enumerate().take(arguments.len()) {
             let Pattern::Lambda(parameters, returns) = pattern else {
                 continue;
             };
@@ -234,11 +210,7 @@ pub(crate) fn resolve(
                 .map(|parameter| variables.apply(parameter, &Type::Unknown))
                 .collect_vec();
             if lambdas[index].as_ref().is_some_and(|bound| {
-                bound
-                    .parameters
-                    .iter()
-                    .map(|parameter| &parameter.ty)
-                    .eq(&types)
+                bound.parameters.iter().map(|parameter| &parameter.ty).eq(&types)
             }) {
                 continue;
             }
@@ -269,17 +241,11 @@ pub(crate) fn resolve(
         coerce(value, &ty)
     };
     for (index, argument) in arguments.into_iter().enumerate() {
-        match (
-            argument,
-            signature.parameter(index),
-            lambdas.get_mut(index).and_then(Option::take),
-        ) {
+        match (argument, signature.parameter(index), lambdas.get_mut(index).and_then(Option::take))
+        {
             (Argument::Value(value), pattern, _) => call.values.push(fitted(value, pattern)?),
             (_, Pattern::Lambda(_, returns), Some(Lambda { parameters, body })) => {
-                call.lambdas.push(Lambda {
-                    parameters,
-                    body: fitted(body, returns)?,
-                });
+                call.lambdas.push(Lambda { parameters, body: fitted(body, returns)? });
             }
             _ => {}
         }
@@ -308,10 +274,7 @@ fn mismatch(overloads: &[Overload], arguments: &[Argument]) -> crate::Error {
                 .iter()
                 .map(|overload| format!("({})", overload.signature.parameters_text))
                 .join(" or ");
-            invalid!(
-                "{} cannot take ({given}): it takes {expected}{advice}",
-                overloads[0].name
-            )
+            invalid!("{} cannot take ({given}): it takes {expected}{advice}", overloads[0].name)
         }
     }
 }

@@ -48,11 +48,8 @@ impl AggregateUDFImpl for Sliding {
         if arguments.is_distinct {
             return self.0.create_sliding_accumulator(arguments);
         }
-        let (function, schema, returns) = (
-            Arc::clone(&self.0),
-            arguments.schema.clone(),
-            arguments.return_field,
-        );
+        let (function, schema, returns) =
+            (Arc::clone(&self.0), arguments.schema.clone(), arguments.return_field);
         let (exprs, fields) = (arguments.exprs.to_vec(), arguments.expr_fields.to_vec());
         let empty = move || {
             function.accumulator(AccumulatorArgs {
@@ -88,17 +85,9 @@ struct Frame {
 impl Frame {
     fn total(&mut self) -> Result<Box<dyn Accumulator>> {
         let mut total = (self.empty)()?;
-        for state in self
-            .older
-            .last()
-            .into_iter()
-            .chain([&self.newer_total.state()?])
-        {
+        for state in self.older.last().into_iter().chain([&self.newer_total.state()?]) {
             total.merge_batch(
-                &state
-                    .iter()
-                    .map(ScalarValue::to_array)
-                    .collect::<Result<Vec<_>>>()?,
+                &state.iter().map(ScalarValue::to_array).collect::<Result<Vec<_>>>()?,
             )?;
         }
         Ok(total)
@@ -109,10 +98,7 @@ impl Frame {
         for columns in self.newer.drain(..).rev() {
             for row in (0..columns[0].len()).rev() {
                 suffix.update_batch(
-                    &columns
-                        .iter()
-                        .map(|column| column.slice(row, 1))
-                        .collect::<Vec<_>>(),
+                    &columns.iter().map(|column| column.slice(row, 1)).collect::<Vec<_>>(),
                 )?;
                 self.older.push(suffix.state()?);
             }

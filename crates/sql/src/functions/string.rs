@@ -12,9 +12,7 @@ use crate::typed::Typed;
 use crate::types::Type;
 
 pub(super) fn register(registry: &mut Registry) {
-    registry.strict("length", "varchar -> bigint", |row| {
-        Ok(row[0].text().chars().count().into())
-    });
+    registry.strict("length", "varchar -> bigint", |row| Ok(row[0].text().chars().count().into()));
     registry.strict("lower", "TEXT -> TEXT", |row| {
         Ok(change_case(row[0].text(), str::to_ascii_lowercase, lower).into())
     });
@@ -24,9 +22,7 @@ pub(super) fn register(registry: &mut Registry) {
     registry.strict("reverse", "TEXT -> TEXT", |row| {
         Ok(row[0].text().chars().rev().collect::<String>().into())
     });
-    registry.strict("concat", "varchar, varchar... -> varchar", |row| {
-        join_texts(row.iter(), "")
-    });
+    registry.strict("concat", "varchar, varchar... -> varchar", |row| join_texts(row.iter(), ""));
     registry.nullable(
         "concat_ws",
         "varchar, varchar... -> varchar | varchar, array(varchar) -> varchar",
@@ -34,11 +30,7 @@ pub(super) fn register(registry: &mut Registry) {
             if row[0].is_null() || (row[1].is_null() && row.types[1].is_nested()) {
                 return Ok(Datum::Null);
             }
-            let parts = if row.types[1].is_nested() {
-                row[1].list()
-            } else {
-                &row[1..]
-            };
+            let parts = if row.types[1].is_nested() { row[1].list() } else { &row[1..] };
             join_texts(parts.iter().filter_map(Datum::present), row[0].text())
         },
     );
@@ -48,12 +40,7 @@ pub(super) fn register(registry: &mut Registry) {
             return Ok(text[substring(text.len(), row)].into());
         }
         let span = substring(text.chars().count(), row);
-        Ok(text
-            .chars()
-            .skip(span.start)
-            .take(span.len())
-            .collect::<String>()
-            .into())
+        Ok(text.chars().skip(span.start).take(span.len()).collect::<String>().into())
     });
     registry.strict("trim", "TEXT, varchar? -> TEXT", |row| {
         Ok(row[0].text().trim_matches(is_trimmed(row)).into())
@@ -64,18 +51,11 @@ pub(super) fn register(registry: &mut Registry) {
     registry.strict("rtrim", "TEXT, varchar? -> TEXT", |row| {
         Ok(row[0].text().trim_end_matches(is_trimmed(row)).into())
     });
-    registry.strict("lpad", "varchar, bigint, varchar -> varchar", |row| {
-        pad_text(row, true)
-    });
-    registry.strict("rpad", "varchar, bigint, varchar -> varchar", |row| {
-        pad_text(row, false)
-    });
+    registry.strict("lpad", "varchar, bigint, varchar -> varchar", |row| pad_text(row, true));
+    registry.strict("rpad", "varchar, bigint, varchar -> varchar", |row| pad_text(row, false));
     registry.strict("replace", "varchar, varchar, varchar? -> varchar", |row| {
-        let (text, sought, replacement) = (
-            row[0].text(),
-            row[1].text(),
-            row.get(2).map_or("", Datum::text),
-        );
+        let (text, sought, replacement) =
+            (row[0].text(), row[1].text(), row.get(2).map_or("", Datum::text));
         if replacement.len() > sought.len() {
             check_length(text.matches(sought).count() * (replacement.len() - sought.len()))?;
         }
@@ -89,20 +69,11 @@ pub(super) fn register(registry: &mut Registry) {
                 .position(|from| from == character)
                 .map_or(Some(character), |index| row[2].text().chars().nth(index))
         };
-        Ok(row[0]
-            .text()
-            .chars()
-            .filter_map(translate)
-            .collect::<String>()
-            .into())
+        Ok(row[0].text().chars().filter_map(translate).collect::<String>().into())
     });
     registry.strict("strpos", "varchar, varchar, bigint? -> bigint", position);
     registry.composed("starts_with", "varchar, varchar -> boolean", |call| {
-        Ok(Typed::native(
-            datafusion::functions::string::starts_with(),
-            call.values,
-            call.returns,
-        ))
+        Ok(Typed::native(datafusion::functions::string::starts_with(), call.values, call.returns))
     });
     registry.strict("split", "TEXT, varchar, bigint? -> array(TEXT)", |row| {
         let limit = row.get(2).map_or(i32::MAX.into(), Datum::integer);
@@ -111,14 +82,8 @@ pub(super) fn register(registry: &mut Registry) {
             "split needs a limit from 1 to {}",
             i32::MAX
         );
-        ensure!(
-            !row[1].text().is_empty(),
-            "split needs a delimiter that is not empty"
-        );
-        Ok(row[0]
-            .text()
-            .splitn(limit as usize, row[1].text())
-            .collect())
+        ensure!(!row[1].text().is_empty(), "split needs a delimiter that is not empty");
+        Ok(row[0].text().splitn(limit as usize, row[1].text()).collect())
     });
     registry.strict("split_part", "TEXT, varchar, bigint -> TEXT", |row| {
         ensure!(row[2].integer() > 0, "split_part needs an index from 1 up");
@@ -129,9 +94,7 @@ pub(super) fn register(registry: &mut Registry) {
         })
     });
     registry.strict("chr", "bigint -> varchar(1)", |row| {
-        let character = u32::try_from(row[0].integer())
-            .ok()
-            .and_then(char::from_u32);
+        let character = u32::try_from(row[0].integer()).ok().and_then(char::from_u32);
         Ok(character
             .ok_or_else(|| invalid!("{} is not a Unicode code point", row[0].integer()))?
             .to_string()
@@ -148,45 +111,30 @@ pub(super) fn register(registry: &mut Registry) {
     });
     registry.strict("normalize", "varchar, varchar? -> varchar", |row| {
         let text = row[0].text();
-        Ok(Datum::from(
-            match row
-                .get(1)
-                .map_or("NFC", Datum::text)
-                .to_ascii_uppercase()
-                .as_str()
-            {
-                "NFC" => text.nfc().collect::<String>(),
-                "NFD" => text.nfd().collect(),
-                "NFKC" => text.nfkc().collect(),
-                "NFKD" => text.nfkd().collect(),
-                _ => return Err(invalid!("a normal form is one of NFC, NFD, NFKC and NFKD")),
-            },
-        ))
+        Ok(Datum::from(match row.get(1).map_or("NFC", Datum::text).to_ascii_uppercase().as_str() {
+            "NFC" => text.nfc().collect::<String>(),
+            "NFD" => text.nfd().collect(),
+            "NFKC" => text.nfkc().collect(),
+            "NFKD" => text.nfkd().collect(),
+            _ => return Err(invalid!("a normal form is one of NFC, NFD, NFKC and NFKD")),
+        }))
     });
     registry.strict("hamming_distance", "varchar, varchar -> bigint", |row| {
         Ok(strsim::hamming(row[0].text(), row[1].text())
             .map_err(|_| invalid!("hamming_distance needs strings of the same length"))?
             .into())
     });
-    registry.strict(
-        "levenshtein_distance",
-        "varchar, varchar -> bigint",
-        |row| {
-            let [left, right] = [0, 1].map(|index| row[index].text().chars().count());
-            ensure!(
-                left.max(right) * left.min(right).saturating_sub(1) <= 1_000_000,
-                "the strings are too long for levenshtein_distance"
-            );
-            Ok(strsim::levenshtein(row[0].text(), row[1].text()).into())
-        },
-    );
+    registry.strict("levenshtein_distance", "varchar, varchar -> bigint", |row| {
+        let [left, right] = [0, 1].map(|index| row[index].text().chars().count());
+        ensure!(
+            left.max(right) * left.min(right).saturating_sub(1) <= 1_000_000,
+            "the strings are too long for levenshtein_distance"
+        );
+        Ok(strsim::levenshtein(row[0].text(), row[1].text()).into())
+    });
     registry.strict("luhn_check", "varchar -> boolean", |row| {
-        let digits: Option<Vec<_>> = row[0]
-            .text()
-            .chars()
-            .rev()
-            .map(|digit| digit.to_digit(10))
-            .collect();
+        let digits: Option<Vec<_>> =
+            row[0].text().chars().rev().map(|digit| digit.to_digit(10)).collect();
         let digits = digits.ok_or_else(|| invalid!("luhn_check needs only digits"))?;
         let sum: u64 = digits
             .iter()
@@ -195,28 +143,18 @@ pub(super) fn register(registry: &mut Registry) {
             .sum();
         Ok((!digits.is_empty() && sum.is_multiple_of(10)).into())
     });
-    registry.strict("soundex", "varchar -> varchar", |row| {
-        Ok(soundex(row[0].text())?.into())
-    });
+    registry.strict("soundex", "varchar -> varchar", |row| Ok(soundex(row[0].text())?.into()));
     registry.add(
         "uuid",
         "-> uuid",
         Body::Volatile(|_| Ok(uuid::Uuid::new_v4().to_string().into())),
     );
     registry.composed("$like", "varchar, varchar, varchar? -> boolean", like);
-    registry.strict(
-        "$like_pattern",
-        "varchar, varchar? -> varchar",
-        like_pattern,
-    );
+    registry.strict("$like_pattern", "varchar, varchar? -> varchar", like_pattern);
 }
 
 fn change_case(text: &str, ascii: fn(&str) -> String, unicode: fn(char) -> char) -> String {
-    if text.is_ascii() {
-        ascii(text)
-    } else {
-        text.chars().map(unicode).collect()
-    }
+    if text.is_ascii() { ascii(text) } else { text.chars().map(unicode).collect() }
 }
 
 // Trino maps each code point to one code point, so `ß` has no upper case.
@@ -240,15 +178,8 @@ fn is_trimmed<'a>(row: &'a Row) -> impl Fn(char) -> bool + 'a {
 
 /// What `substr` takes of something `total` long. A negative start counts from the end.
 pub(super) fn substring(total: usize, row: &Row) -> std::ops::Range<usize> {
-    let (start, length) = (
-        row[1].integer(),
-        row.get(2).map_or(i64::MAX, Datum::integer),
-    );
-    match usize::try_from(if start > 0 {
-        start - 1
-    } else {
-        total as i64 + start
-    }) {
+    let (start, length) = (row[1].integer(), row.get(2).map_or(i64::MAX, Datum::integer));
+    match usize::try_from(if start > 0 { start - 1 } else { total as i64 + start }) {
         Ok(first) if first < total && length > 0 => {
             first..first + (total - first).min(length as usize)
         }
@@ -284,11 +215,8 @@ fn pad_text(row: &Row, at_start: bool) -> Result<Datum<'static>> {
 
 /// Where the nth match starts, counting from the end if n is negative. Matches may overlap.
 fn position<'a>(row: &'a Row<'a>) -> Result<Datum<'a>> {
-    let (text, sought, instance) = (
-        row[0].text(),
-        row[1].text(),
-        row.get(2).map_or(1, Datum::integer),
-    );
+    let (text, sought, instance) =
+        (row[0].text(), row[1].text(), row.get(2).map_or(1, Datum::integer));
     ensure!(instance != 0, "strpos needs an instance other than 0");
     let mut starts = text
         .char_indices()
@@ -301,33 +229,21 @@ fn position<'a>(row: &'a Row<'a>) -> Result<Datum<'a>> {
         2.. => starts.nth(skipped),
         _ => starts.nth_back(skipped),
     };
-    Ok(found
-        .map_or(0, |start| text[..start].chars().count() + 1)
-        .into())
+    Ok(found.map_or(0, |start| text[..start].chars().count() + 1).into())
 }
 
 fn soundex(text: &str) -> Result<String> {
     const CODES: &[u8; 26] = b"01230120022455012623010202";
-    let letters: Vec<_> = text
-        .chars()
-        .filter(|character| character.is_alphabetic())
-        .map(upper)
-        .collect();
-    ensure!(
-        letters.iter().all(char::is_ascii),
-        "soundex needs letters from A to Z"
-    );
+    let letters: Vec<_> =
+        text.chars().filter(|character| character.is_alphabetic()).map(upper).collect();
+    ensure!(letters.iter().all(char::is_ascii), "soundex needs letters from A to Z");
     let Some(&first) = letters.first() else {
         return Ok(String::new());
     };
     let code = |letter: char| char::from(CODES[letter as usize - 'A' as usize]);
     let mut codes: Vec<_> = [first]
         .iter()
-        .chain(
-            letters[1..]
-                .iter()
-                .filter(|letter| !matches!(letter, 'H' | 'W')),
-        )
+        .chain(letters[1..].iter().filter(|letter| !matches!(letter, 'H' | 'W')))
         .map(|letter| code(*letter))
         .collect();
     codes.dedup();
@@ -343,13 +259,7 @@ fn like(mut whole: Call) -> Result<Typed> {
     let text = whole.values.remove(0);
     let pattern = call("$like_pattern", whole.values)?;
     Ok(Typed::new(
-        Expr::Like(Like::new(
-            false,
-            Box::new(text.expr),
-            Box::new(pattern.expr),
-            None,
-            false,
-        )),
+        Expr::Like(Like::new(false, Box::new(text.expr), Box::new(pattern.expr), None, false)),
         Type::Boolean,
     ))
 }
@@ -369,9 +279,8 @@ fn like_pattern<'a>(row: &'a Row<'a>) -> Result<Datum<'a>> {
     while let Some(mut character) = characters.next() {
         let is_escaped = Some(character) == escape;
         if is_escaped {
-            let escaped = characters
-                .next()
-                .filter(|next| matches!(next, '%' | '_') || Some(*next) == escape);
+            let escaped =
+                characters.next().filter(|next| matches!(next, '%' | '_') || Some(*next) == escape);
             character = escaped.ok_or_else(|| {
                 invalid!("in LIKE, the escape character must be followed by %, _ or itself")
             })?;

@@ -11,38 +11,21 @@ use crate::datum::Datum;
 use crate::error::ensure;
 use crate::kernel::Row;
 
-const FORM_ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
-    .remove(b'-')
-    .remove(b'_')
-    .remove(b'.')
-    .remove(b'*')
-    .remove(b' ');
+const FORM_ESCAPED: &AsciiSet =
+    &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'*').remove(b' ');
 
 pub(super) fn register(registry: &mut Registry) {
-    registry.strict("url_extract_protocol", "TEXT -> TEXT", |row| {
-        part(row, |url| url.scheme)
-    });
-    registry.strict("url_extract_host", "TEXT -> TEXT", |row| {
-        part(row, |url| url.host)
-    });
-    registry.strict("url_extract_path", "TEXT -> TEXT", |row| {
-        part(row, |url| url.path)
-    });
-    registry.strict("url_extract_query", "TEXT -> TEXT", |row| {
-        part(row, |url| url.query)
-    });
-    registry.strict("url_extract_fragment", "TEXT -> TEXT", |row| {
-        part(row, |url| url.fragment)
-    });
+    registry.strict("url_extract_protocol", "TEXT -> TEXT", |row| part(row, |url| url.scheme));
+    registry.strict("url_extract_host", "TEXT -> TEXT", |row| part(row, |url| url.host));
+    registry.strict("url_extract_path", "TEXT -> TEXT", |row| part(row, |url| url.path));
+    registry.strict("url_extract_query", "TEXT -> TEXT", |row| part(row, |url| url.query));
+    registry.strict("url_extract_fragment", "TEXT -> TEXT", |row| part(row, |url| url.fragment));
     registry.strict("url_extract_port", "varchar -> bigint", |row| {
-        Ok(Url::parse(row[0].text())
-            .and_then(|url| url.port.parse::<i32>().ok())
-            .into())
+        Ok(Url::parse(row[0].text()).and_then(|url| url.port.parse::<i32>().ok()).into())
     });
     registry.strict("url_extract_parameter", "TEXT, varchar -> TEXT", |row| {
-        let query = Url::parse(row[0].text())
-            .map(|url| url.query)
-            .filter(|query| !query.is_empty());
+        let query =
+            Url::parse(row[0].text()).map(|url| url.query).filter(|query| !query.is_empty());
         let mut pairs = query
             .into_iter()
             .flat_map(|query| query.split('&'))
@@ -53,10 +36,7 @@ pub(super) fn register(registry: &mut Registry) {
             .into())
     });
     registry.strict("url_encode", "varchar -> varchar", |row| {
-        Ok(utf8_percent_encode(row[0].text(), FORM_ESCAPED)
-            .to_string()
-            .replace(' ', "+")
-            .into())
+        Ok(utf8_percent_encode(row[0].text(), FORM_ESCAPED).to_string().replace(' ', "+").into())
     });
     registry.strict("url_decode", "TEXT -> TEXT", |row| {
         ensure!(
@@ -74,16 +54,12 @@ fn part<'a>(row: &'a Row<'a>, pick: fn(Url<'a>) -> &'a str) -> Result<Datum<'a>>
 }
 
 fn decode_form(text: &str) -> String {
-    percent_decode_str(&text.replace('+', " "))
-        .decode_utf8_lossy()
-        .into_owned()
+    percent_decode_str(&text.replace('+', " ")).decode_utf8_lossy().into_owned()
 }
 
 fn has_valid_escapes(text: &str) -> bool {
     text.split('%').skip(1).all(|after| {
-        after
-            .get(..2)
-            .is_some_and(|digits| digits.bytes().all(|digit| digit.is_ascii_hexdigit()))
+        after.get(..2).is_some_and(|digits| digits.bytes().all(|digit| digit.is_ascii_hexdigit()))
     })
 }
 
@@ -112,47 +88,31 @@ impl<'a> Url<'a> {
         if text.contains(is_illegal) || fragment.contains('#') || !has_valid_escapes(text) {
             return None;
         }
-        let (scheme, rest) = match rest
-            .split_once(':')
-            .filter(|(scheme, _)| !scheme.contains(['/', '?']))
-        {
-            None => ("", rest),
-            Some((scheme, rest)) => {
-                let is_name = scheme.starts_with(|first: char| first.is_ascii_alphabetic())
-                    && scheme
-                        .chars()
-                        .all(|next| next.is_ascii_alphanumeric() || "+-.".contains(next));
-                if !is_name || rest.is_empty() || (rest == "//" && fragment.is_empty()) {
-                    return None;
+        let (scheme, rest) =
+            match rest.split_once(':').filter(|(scheme, _)| !scheme.contains(['/', '?'])) {
+                None => ("", rest),
+                Some((scheme, rest)) => {
+                    let is_name = scheme.starts_with(|first: char| first.is_ascii_alphabetic())
+                        && scheme
+                            .chars()
+                            .all(|next| next.is_ascii_alphanumeric() || "+-.".contains(next));
+                    if !is_name || rest.is_empty() || (rest == "//" && fragment.is_empty()) {
+                        return None;
+                    }
+                    if !rest.starts_with('/') {
+                        return Some(Self { scheme, fragment, ..Self::default() });
+                    }
+                    (scheme, rest)
                 }
-                if !rest.starts_with('/') {
-                    return Some(Self {
-                        scheme,
-                        fragment,
-                        ..Self::default()
-                    });
-                }
-                (scheme, rest)
-            }
-        };
+            };
         let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
-        let (authority, path) = rest.strip_prefix("//").map_or(("", rest), |rest| {
-            rest.split_at(rest.find('/').unwrap_or(rest.len()))
-        });
+        let (authority, path) = rest
+            .strip_prefix("//")
+            .map_or(("", rest), |rest| rest.split_at(rest.find('/').unwrap_or(rest.len())));
         let server = SERVER.captures(authority);
         let [host, port] = [1, 2].map(|group| {
-            server
-                .as_ref()
-                .and_then(|server| server.get(group))
-                .map_or("", |found| found.as_str())
+            server.as_ref().and_then(|server| server.get(group)).map_or("", |found| found.as_str())
         });
-        (!path.contains(['[', ']'])).then_some(Self {
-            scheme,
-            host,
-            port,
-            path,
-            query,
-            fragment,
-        })
+        (!path.contains(['[', ']'])).then_some(Self { scheme, host, port, path, query, fragment })
     }
 }

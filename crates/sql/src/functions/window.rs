@@ -19,12 +19,8 @@ pub(super) fn register(registry: &mut Registry) {
     window("row_number", "-> bigint", |rows, call| {
         position(rows, call, row_number::row_number_udwf())
     });
-    window("rank", "-> bigint", |rows, call| {
-        position(rows, call, rank::rank_udwf())
-    });
-    window("dense_rank", "-> bigint", |rows, call| {
-        position(rows, call, rank::dense_rank_udwf())
-    });
+    window("rank", "-> bigint", |rows, call| position(rows, call, rank::rank_udwf()));
+    window("dense_rank", "-> bigint", |rows, call| position(rows, call, rank::dense_rank_udwf()));
     window("percent_rank", "-> double", |rows, call| {
         rows.over(rank::percent_rank_udwf(), call.values, call.returns)
     });
@@ -48,21 +44,14 @@ pub(super) fn register(registry: &mut Registry) {
             call.returns,
         )
     });
-    window("lag", "T, bigint?, T? -> T", |rows, call| {
-        shifted(rows, call, lead_lag::lag_udwf())
-    });
-    window("lead", "T, bigint?, T? -> T", |rows, call| {
-        shifted(rows, call, lead_lag::lead_udwf())
-    });
+    window("lag", "T, bigint?, T? -> T", |rows, call| shifted(rows, call, lead_lag::lag_udwf()));
+    window("lead", "T, bigint?, T? -> T", |rows, call| shifted(rows, call, lead_lag::lead_udwf()));
 }
 
 /// DataFusion counts rows in an unsigned type.
 fn position(rows: &mut Aggregation, call: Call, function: Arc<WindowUDF>) -> Result<Typed> {
     Ok(Typed::new(
-        cast(
-            rows.over(function, call.values, Type::Unknown)?.expr,
-            DataType::Int64,
-        ),
+        cast(rows.over(function, call.values, Type::Unknown)?.expr, DataType::Int64),
         Type::BigInt,
     ))
 }
@@ -105,11 +94,7 @@ fn shifted(rows: &mut Aggregation, call: Call, function: Arc<WindowUDF>) -> Resu
     let marker = if rows.ignores_nulls {
         value.clone()
     } else {
-        rows.over(
-            function,
-            vec![Typed::boolean(lit(true)), offset],
-            Type::Boolean,
-        )?
+        rows.over(function, vec![Typed::boolean(lit(true)), offset], Type::Boolean)?
     };
     Ok(value.when(marker.expr.is_not_null(), Some(default.clone())))
 }

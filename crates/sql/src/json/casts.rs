@@ -61,11 +61,7 @@ fn write_into(value: &Datum, ty: &Type, out: &mut String) -> Result<()> {
             for (value, field) in value.list().iter().zip(fields.iter()) {
                 let name = field.name.as_deref().unwrap_or("");
                 member(
-                    &if field.is_folded {
-                        name.to_lowercase()
-                    } else {
-                        name.to_owned()
-                    },
+                    &if field.is_folded { name.to_lowercase() } else { name.to_owned() },
                     value,
                     &field.ty,
                     out,
@@ -107,20 +103,16 @@ pub(crate) fn read(json: &Json, ty: &Type) -> Result<Datum<'static>> {
         (Json::Array(elements), Type::Array(element)) => {
             elements.iter().map(|value| read(value, element)).collect()
         }
-        (Json::Array(values), Type::Row(fields)) if values.len() == fields.len() => values
-            .iter()
-            .zip(fields.iter())
-            .map(|(value, field)| read(value, &field.ty))
-            .collect(),
+        (Json::Array(values), Type::Row(fields)) if values.len() == fields.len() => {
+            values.iter().zip(fields.iter()).map(|(value, field)| read(value, &field.ty)).collect()
+        }
         (Json::Object(members), Type::Row(fields))
             if fields.iter().all(|field| field.name.is_some()) =>
         {
             let field = |field: &crate::types::RowField| {
                 let name = field.name.as_deref().unwrap_or_default();
-                let found = members
-                    .iter()
-                    .filter(|(key, _)| same_ignoring_case(key, name))
-                    .at_most_one();
+                let found =
+                    members.iter().filter(|(key, _)| same_ignoring_case(key, name)).at_most_one();
                 let found =
                     found.map_err(|_| invalid!("a JSON object has the field {name} twice"))?;
                 found.map_or(Ok(Datum::Null), |(_, value)| read(value, &field.ty))
@@ -145,18 +137,11 @@ pub(crate) fn read(json: &Json, ty: &Type) -> Result<Datum<'static>> {
         (Json::Number(digits), Type::Decimal(..)) => from_text(digits, ty),
         (Json::Number(digits), _) if !ty.is_nested() => {
             if digits.contains(['.', 'e', 'E']) || *ty == Type::Boolean {
-                convert(
-                    &digits.parse().unwrap_or(f64::NAN).into(),
-                    &Type::Double,
-                    ty,
-                )
+                convert(&digits.parse().unwrap_or(f64::NAN).into(), &Type::Double, ty)
             } else {
                 from_text(digits, ty)
             }
         }
-        _ => Err(invalid!(
-            "cannot cast the JSON {} to {ty}",
-            excerpt(&json.to_text())
-        )),
+        _ => Err(invalid!("cannot cast the JSON {} to {ty}", excerpt(&json.to_text()))),
     }
 }

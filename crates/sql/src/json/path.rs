@@ -20,11 +20,8 @@ pub fn json_path(path: &str) -> Option<Vec<String>> {
             loop {
                 match characters.next()? {
                     '"' => break,
-                    '\\' => step.push(
-                        characters
-                            .next()
-                            .filter(|escaped| matches!(escaped, '"' | '\\'))?,
-                    ),
+                    '\\' => step
+                        .push(characters.next().filter(|escaped| matches!(escaped, '"' | '\\'))?),
                     other => step.push(other),
                 }
             }
@@ -51,22 +48,15 @@ impl Path {
     pub(crate) fn compile(path: &str) -> Result<Self> {
         let steps = json_path(path)
             .ok_or_else(|| invalid!("'{}' is not a valid JSON path", excerpt(path)))?;
-        Ok(Self(
-            steps
-                .into_iter()
-                .map(|step| (step.clone(), step.parse().ok()))
-                .collect(),
-        ))
+        Ok(Self(steps.into_iter().map(|step| (step.clone(), step.parse().ok())).collect()))
     }
 }
 
 /// A reader at the value that `path` leads to. Text is read only that far, and need be valid only that far.
 pub(crate) fn find<'a>(text: &'a str, path: &Path) -> Option<Jiter<'a>> {
     let mut reader = Jiter::new(text.as_bytes());
-    let is_found = path
-        .0
-        .iter()
-        .all(|(key, index)| step(&mut reader, key, *index).unwrap_or(false));
+    let is_found =
+        path.0.iter().all(|(key, index)| step(&mut reader, key, *index).unwrap_or(false));
     is_found.then_some(reader)
 }
 

@@ -42,15 +42,10 @@ type Items<'a> = Vec<Cow<'a, Json>>;
 
 impl StandardPath {
     pub(crate) fn compile(text: &str) -> Result<Self> {
-        let mut source = Source {
-            rest: text,
-            depth: 0,
-        };
+        let mut source = Source { rest: text, depth: 0 };
         let is_lax = source.take("lax");
         if !is_lax && !source.take("strict") {
-            return Err(unsupported!(
-                "a JSON path that does not start with lax or strict"
-            ));
+            return Err(unsupported!("a JSON path that does not start with lax or strict"));
         }
         let steps = source
             .take("$")
@@ -70,25 +65,21 @@ impl StandardPath {
     }
 
     fn follow<'a>(&self, steps: &[Step], start: &'a Json) -> Option<Items<'a>> {
-        steps
-            .iter()
-            .try_fold(vec![Cow::Borrowed(start)], |items, step| {
-                let mut found = Vec::new();
-                for item in items {
-                    match item {
-                        Cow::Borrowed(item) => self.apply(step, item, &mut found)?,
-                        Cow::Owned(item) => {
-                            let mut within = Vec::new();
-                            self.apply(step, &item, &mut within)?;
-                            found.extend(
-                                within.into_iter().map(|part| Cow::Owned(part.into_owned())),
-                            );
-                        }
+        steps.iter().try_fold(vec![Cow::Borrowed(start)], |items, step| {
+            let mut found = Vec::new();
+            for item in items {
+                match item {
+                    Cow::Borrowed(item) => self.apply(step, item, &mut found)?,
+                    Cow::Owned(item) => {
+                        let mut within = Vec::new();
+                        self.apply(step, &item, &mut within)?;
+                        found.extend(within.into_iter().map(|part| Cow::Owned(part.into_owned())));
                     }
                 }
-                // Subscripts that repeat could double the items at each step.
-                (found.len() <= 1 << 20).then_some(found)
-            })
+            }
+            // Subscripts that repeat could double the items at each step.
+            (found.len() <= 1 << 20).then_some(found)
+        })
     }
 
     fn unwrapped<'a>(&self, item: &'a Json) -> &'a [Json] {
@@ -178,10 +169,7 @@ impl StandardPath {
         match predicate {
             Predicate::AnyOfAll(choices) => {
                 let all = |terms: &Vec<Predicate>| {
-                    decide(
-                        terms.iter().map(|term| self.test(term, item)).collect(),
-                        false,
-                    )
+                    decide(terms.iter().map(|term| self.test(term, item)).collect(), false)
                 };
                 decide(choices.iter().map(all).collect(), true)
             }
@@ -215,10 +203,7 @@ fn compare(value: &Json, operator: &str, constant: &Json) -> Option<bool> {
         (Json::Number(left), Json::Number(right)) => {
             match (left.parse::<i128>(), right.parse::<i128>()) {
                 (Ok(left), Ok(right)) => left.cmp(&right),
-                _ => left
-                    .parse::<f64>()
-                    .ok()?
-                    .partial_cmp(&right.parse().ok()?)?,
+                _ => left.parse::<f64>().ok()?.partial_cmp(&right.parse().ok()?)?,
             }
         }
         _ => return None,
@@ -288,8 +273,7 @@ impl<'a> Source<'a> {
                     Step::Member(Some(name))
                 }
                 () if self.take(".") => Step::Member(Some(
-                    self.run(|next| next.is_alphanumeric() || next == '_')?
-                        .to_owned(),
+                    self.run(|next| next.is_alphanumeric() || next == '_')?.to_owned(),
                 )),
                 () if self.take("[*]") => Step::Elements(None),
                 () if self.take("[") => {
@@ -314,11 +298,7 @@ impl<'a> Source<'a> {
             return Some(Index::FromLast(0));
         }
         let amount = self.run(|next| next.is_ascii_digit())?.parse().ok()?;
-        Some(if is_from_last {
-            Index::FromLast(amount)
-        } else {
-            Index::FromStart(amount)
-        })
+        Some(if is_from_last { Index::FromLast(amount) } else { Index::FromStart(amount) })
     }
 
     fn parenthesized(&mut self) -> Option<Predicate> {

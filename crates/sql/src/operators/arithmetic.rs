@@ -47,12 +47,9 @@ pub(crate) fn arithmetic(operator: Operator, left: Typed, right: Typed) -> Resul
     match left.ty.common(&right.ty) {
         Some(Type::Decimal(..)) => {
             let as_decimal = |value: Typed| {
-                let ty = value
-                    .ty
-                    .as_decimal()
-                    .map_or(Type::Decimal(1, 0), |(precision, scale)| {
-                        Type::Decimal(precision, scale)
-                    });
+                let ty = value.ty.as_decimal().map_or(Type::Decimal(1, 0), |(precision, scale)| {
+                    Type::Decimal(precision, scale)
+                });
                 coerce(value, &ty)
             };
             decimal(name, operator, as_decimal(left)?, as_decimal(right)?)
@@ -60,9 +57,7 @@ pub(crate) fn arithmetic(operator: Operator, left: Typed, right: Typed) -> Resul
         Some(Type::Unknown) => arithmetic(operator, coerce(left, &Type::BigInt)?, right),
         Some(common) if common.is_numeric() => {
             let (operands, ty) = unify(vec![left, right], "arithmetic")?;
-            Kernel::batch(name, ty, move |batch| with_arrow(batch, kernel))
-                .strict()
-                .call(operands)
+            Kernel::batch(name, ty, move |batch| with_arrow(batch, kernel)).strict().call(operands)
         }
         _ if operator == Operator::Modulo => {
             Err(invalid!("cannot apply % to {} and {}", left.ty, right.ty))
@@ -102,21 +97,9 @@ fn decimal(name: &'static str, operator: Operator, left: Typed, right: Typed) ->
     // The result's precision and scale, and the digits by which each operand is shifted first.
     let (precision, scale, shifts) = match operator {
         Operator::Multiply => (p1 + p2, s1 + s2, [0, 0]),
-        Operator::Divide => (
-            p1 + s2 + s2.saturating_sub(s1),
-            finest,
-            [finest + s2 - s1, 0],
-        ),
-        Operator::Modulo => (
-            (p1 - s1).min(p2 - s2) + finest,
-            finest,
-            [finest - s1, finest - s2],
-        ),
-        _ => (
-            (p1 - s1).max(p2 - s2) + finest + 1,
-            finest,
-            [finest - s1, finest - s2],
-        ),
+        Operator::Divide => (p1 + s2 + s2.saturating_sub(s1), finest, [finest + s2 - s1, 0]),
+        Operator::Modulo => ((p1 - s1).min(p2 - s2) + finest, finest, [finest - s1, finest - s2]),
+        _ => ((p1 - s1).max(p2 - s2) + finest + 1, finest, [finest - s1, finest - s2]),
     };
     ensure!(
         scale <= MAX_PRECISION,
@@ -129,11 +112,7 @@ fn decimal(name: &'static str, operator: Operator, left: Typed, right: Typed) ->
         let limit = power_of_ten(MAX_PRECISION).unsigned_abs();
         let factors = shifts.map(|shift| 10_i128.checked_pow(shift.into()));
         let shifted = |value: i128, side: usize| {
-            if shifts[side] == 0 {
-                Some(value)
-            } else {
-                value.checked_mul(factors[side]?)
-            }
+            if shifts[side] == 0 { Some(value) } else { value.checked_mul(factors[side]?) }
         };
         let (left, right) = (batch.array(0)?, batch.array(1)?);
         let result: Decimal128Array = try_binary(
@@ -147,11 +126,9 @@ fn decimal(name: &'static str, operator: Operator, left: Typed, right: Typed) ->
                     .zip(shifted(right, 1))
                     .and_then(|(left, right)| in_128_bits(operator, left, right));
                 let result = narrow.or_else(|| in_256_bits(operator, [left, right], shifts));
-                result
-                    .filter(|result| result.unsigned_abs() < limit)
-                    .ok_or_else(|| {
-                        ArrowError::ArithmeticOverflow("A decimal has at most 38 digits".into())
-                    })
+                result.filter(|result| result.unsigned_abs() < limit).ok_or_else(|| {
+                    ArrowError::ArithmeticOverflow("A decimal has at most 38 digits".into())
+                })
             },
         )?;
         Ok(Arc::new(result.with_data_type(batch.returns.to_arrow())))
@@ -187,18 +164,9 @@ fn in_256_bits(operator: Operator, operands: [i128; 2], shifts: [u8; 2]) -> Opti
 
 /// A long run of operators, as one call with a step for each. The first part spells the operators.
 pub(crate) fn chain(mut parts: Vec<Typed>) -> Result<Typed> {
-    let symbols = parts
-        .first()
-        .and_then(Typed::constant_text)
-        .unwrap_or_default();
-    let operators = symbols
-        .split(' ')
-        .map(arithmetic_operator)
-        .collect::<Result<Vec<_>>>()?;
-    ensure!(
-        parts.len() == operators.len() + 2,
-        "a chain needs one more term than operators"
-    );
+    let symbols = parts.first().and_then(Typed::constant_text).unwrap_or_default();
+    let operators = symbols.split(' ').map(arithmetic_operator).collect::<Result<Vec<_>>>()?;
+    ensure!(parts.len() == operators.len() + 2, "a chain needs one more term than operators");
     let spelling = parts.remove(0).expr;
     let (mut known, mut steps) = (HashMap::new(), Vec::new());
     let mut ty = parts[0].ty.clone();
@@ -209,10 +177,7 @@ pub(crate) fn chain(mut parts: Vec<Typed>) -> Result<Typed> {
             let step = Lambda::build(types, |pair| {
                 arithmetic(operator, pair[0].clone(), pair[1].clone())
             })?;
-            known.insert(
-                key.clone(),
-                (step.body.ty.clone(), Arc::new(step.compile()?.0)),
-            );
+            known.insert(key.clone(), (step.body.ty.clone(), Arc::new(step.compile()?.0)));
         }
         ty = known[&key].0.clone();
         steps.push(Arc::clone(&known[&key].1));

@@ -32,13 +32,9 @@ pub(crate) fn attempt_on(
             &batch.returns.to_arrow(),
             &mut parts,
         )?;
-        Ok(concat(
-            &parts.iter().map(AsRef::as_ref).collect::<Vec<&dyn Array>>(),
-        )?)
+        Ok(concat(&parts.iter().map(AsRef::as_ref).collect::<Vec<&dyn Array>>())?)
     });
-    kernel
-        .with_bodies(bodies)
-        .call(values.into_iter().chain(captures).collect())
+    kernel.with_bodies(bodies).call(values.into_iter().chain(captures).collect())
 }
 
 /// Splits the rows until each part succeeds or is one row.
@@ -58,10 +54,7 @@ fn isolate_failures(
             let step = rows.div_ceil(WAYS);
             for start in (0..rows).step_by(step) {
                 let length = step.min(rows - start);
-                let slices = inputs
-                    .iter()
-                    .map(|input| input.slice(start, length))
-                    .collect();
+                let slices = inputs.iter().map(|input| input.slice(start, length)).collect();
                 isolate_failures(closure, slices, length, returns, parts)?;
             }
         }

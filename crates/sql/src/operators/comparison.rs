@@ -26,24 +26,15 @@ pub(crate) fn has_plain_equality(ty: &Type) -> bool {
 /// The values, as the one type in which they are compared.
 pub(crate) fn comparable(mut values: Vec<Typed>, what: &str) -> Result<Vec<Typed>> {
     // Trino refuses `day = '2024-02-29'`, but some clients, such as Spark's, write nothing else.
-    let is_quoted = |ty: &Type| {
-        matches!(
-            ty,
-            Type::Boolean | Type::Date | Type::Timestamp(_) | Type::Zoned(..)
-        )
-    };
-    if let Some(column) = values
-        .iter()
-        .find(|value| value.constant().is_none() && is_quoted(&value.ty))
+    let is_quoted =
+        |ty: &Type| matches!(ty, Type::Boolean | Type::Date | Type::Timestamp(_) | Type::Zoned(..));
+    if let Some(column) =
+        values.iter().find(|value| value.constant().is_none() && is_quoted(&value.ty))
     {
         let ty = column.ty.clone();
-        for value in values
-            .iter_mut()
-            .filter(|value| matches!(value.ty, Type::Varchar(_)))
-        {
-            *value = value
-                .constant_text()
-                .map_or(Ok(value.clone()), |text| literal_of(text, &ty))?;
+        for value in values.iter_mut().filter(|value| matches!(value.ty, Type::Varchar(_))) {
+            *value =
+                value.constant_text().map_or(Ok(value.clone()), |text| literal_of(text, &ty))?;
         }
     }
     Ok(unify(values.into_iter().map(in_utc).collect::<Result<_>>()?, what)?.0)
@@ -51,11 +42,7 @@ pub(crate) fn comparable(mut values: Vec<Typed>, what: &str) -> Result<Vec<Typed
 
 /// As [`comparable`], for a test of equality.
 pub(crate) fn equatable(values: Vec<Typed>, what: &str) -> Result<Vec<Typed>> {
-    if has_untyped_key(&values) {
-        Ok(values)
-    } else {
-        comparable(values, what)
-    }
+    if has_untyped_key(&values) { Ok(values) } else { comparable(values, what) }
 }
 
 /// The engine rewrites equality on a record's key, whose type it may not know. So that on any such
@@ -76,18 +63,13 @@ pub(crate) fn compare(operator: Operator, left: Typed, right: Typed) -> Result<T
         let is_written_row = |value: &Typed| Kernel::called(&value.expr, "$row").is_some();
         if matches!(operator, Eq | NotEq)
             && pair.iter().any(is_written_row)
-            && pair
-                .iter()
-                .all(|row| is_written_row(row) || row.constant().is_some())
+            && pair.iter().all(|row| is_written_row(row) || row.constant().is_some())
         {
             return compare_fields(operator, pair);
         }
         pair = comparable(pair, "a comparison")?;
         let ty = &pair[0].ty;
-        ensure!(
-            !is_ordering || ty.is_orderable(),
-            "values of type {ty} have no order"
-        );
+        ensure!(!is_ordering || ty.is_orderable(), "values of type {ty} have no order");
         if *ty == Type::Unknown {
             pair = pair
                 .into_iter()
@@ -108,11 +90,7 @@ pub(crate) fn compare(operator: Operator, left: Typed, right: Typed) -> Result<T
 }
 
 fn plain(operator: Operator, mut pair: Vec<Typed>) -> Typed {
-    Typed::boolean(binary_expr(
-        pair.remove(0).expr,
-        operator,
-        pair.remove(0).expr,
-    ))
+    Typed::boolean(binary_expr(pair.remove(0).expr, operator, pair.remove(0).expr))
 }
 
 /// `(a, b) = (c, d)` as `a = c AND b = d`.
@@ -121,27 +99,18 @@ fn compare_fields(operator: Operator, pair: Vec<Typed>) -> Result<Typed> {
     if pair.iter().any(|row| row.ty == Type::Unknown) {
         return Typed::null(Type::Boolean);
     }
-    let mut sides = pair
-        .into_iter()
-        .map(row_values)
-        .collect::<Result<Vec<_>>>()?;
+    let mut sides = pair.into_iter().map(row_values).collect::<Result<Vec<_>>>()?;
     let fields = sides.remove(0).into_iter().zip(sides.remove(0));
     let mut tests = fields
         .map(|(left, right)| Ok(compare(operator, left, right)?.expr))
         .collect::<Result<Vec<_>>>()?;
-    let join = if operator == Operator::Eq {
-        Expr::and
-    } else {
-        Expr::or
-    };
+    let join = if operator == Operator::Eq { Expr::and } else { Expr::or };
     Ok(Typed::boolean(balance(tests.remove(0), tests, join)))
 }
 
 fn could_be_nan(value: &Typed) -> bool {
     match &value.expr {
-        Expr::Literal(..) => value
-            .inspect(|value| value.double().is_nan())
-            .unwrap_or(true),
+        Expr::Literal(..) => value.inspect(|value| value.double().is_nan()).unwrap_or(true),
         Expr::Placeholder(_) => false,
         _ => true,
     }
@@ -176,11 +145,7 @@ fn compare_values(operator: Operator, pair: Vec<Typed>) -> Result<Typed> {
                 Ok(row[0].sql_equals(&row[1]).into())
             })
             .call(pair)?;
-            return Ok(if operator == Operator::Eq {
-                equal
-            } else {
-                Typed::boolean(!equal.expr)
-            });
+            return Ok(if operator == Operator::Eq { equal } else { Typed::boolean(!equal.expr) });
         }
         Operator::IsDistinctFrom | Operator::IsNotDistinctFrom => {
             let same = Kernel::rows("$same", Type::Boolean, Nulls::Given, |row| {
@@ -240,33 +205,24 @@ pub(crate) fn between(values: Vec<Typed>) -> Result<Typed> {
         && is_cheap_to_copy(&values[0].expr)
     {
         let [value, low, high] = [0, 1, 2].map(|index| Box::new(values[index].expr.clone()));
-        return Ok(Typed::boolean(Expr::Between(Between::new(
-            value, false, low, high,
-        ))));
+        return Ok(Typed::boolean(Expr::Between(Between::new(value, false, low, high))));
     }
     share(values, |values| {
         let above = compare(Operator::GtEq, values[0].clone(), values[1].clone())?;
-        Ok(Typed::boolean(above.expr.and(
-            compare(Operator::LtEq, values[0].clone(), values[2].clone())?.expr,
-        )))
+        Ok(Typed::boolean(
+            above.expr.and(compare(Operator::LtEq, values[0].clone(), values[2].clone())?.expr),
+        ))
     })
 }
 
 /// `values[0] IN (values[1], ...)`
 pub(crate) fn in_list(values: Vec<Typed>, negated: bool) -> Result<Typed> {
-    let mut list = if matches!(values[0].ty, Type::Row(_)) {
-        values
-    } else {
-        equatable(values, "IN")?
-    };
+    let mut list =
+        if matches!(values[0].ty, Type::Row(_)) { values } else { equatable(values, "IN")? };
     let value = list.remove(0);
     if is_plain_among(&value, &list) {
         let list = list.into_iter().map(|member| member.expr).collect();
-        return Ok(Typed::boolean(Expr::InList(InList::new(
-            Box::new(value.expr),
-            list,
-            negated,
-        ))));
+        return Ok(Typed::boolean(Expr::InList(InList::new(Box::new(value.expr), list, negated))));
     }
     share(vec![value], |value| {
         let equals = |member| Ok(compare(Operator::Eq, value[0].clone(), member)?.expr);

@@ -30,10 +30,7 @@ pub(crate) fn array(elements: Vec<Typed>) -> Result<Typed> {
 pub(crate) fn row(fields: Vec<Typed>) -> Result<Typed> {
     ensure!(!fields.is_empty(), "a row needs at least one field");
     let ty = Type::row(fields.iter().map(|field| field.ty.clone()));
-    Kernel::batch("$row", ty, |batch| {
-        make_rows(batch.arrays_from(0)?, batch.returns)
-    })
-    .call(fields)
+    Kernel::batch("$row", ty, |batch| make_rows(batch.arrays_from(0)?, batch.returns)).call(fields)
 }
 
 /// A column of rows of type `ty`, from a column for each field.
@@ -49,9 +46,7 @@ pub(crate) fn row_values(value: Typed) -> Result<Vec<Typed>> {
     let Type::Row(fields) = &value.ty else {
         return Ok(vec![value]);
     };
-    (0..fields.len())
-        .map(|index| field_at(&value, index))
-        .collect()
+    (0..fields.len()).map(|index| field_at(&value, index)).collect()
 }
 
 /// `row.name`
@@ -62,10 +57,7 @@ pub(crate) fn field(row: Typed, name: &str) -> Result<Typed> {
         } else {
             ""
         };
-        return Err(invalid!(
-            "a value of type {} has no field {name}{advice}",
-            row.ty
-        ));
+        return Err(invalid!("a value of type {} has no field {name}{advice}", row.ty));
     };
     let names = fields
         .iter()
@@ -74,10 +66,9 @@ pub(crate) fn field(row: Typed, name: &str) -> Result<Typed> {
     match find_name(name, names)[..] {
         [index] => field_at(&row, index),
         [] => Err(invalid!("{} has no field {name}", row.ty)),
-        _ => Err(invalid!(
-            "field {name} of {} is ambiguous: quote it in its exact spelling",
-            row.ty
-        )),
+        _ => {
+            Err(invalid!("field {name} of {} is ambiguous: quote it in its exact spelling", row.ty))
+        }
     }
 }
 
@@ -86,15 +77,10 @@ pub(crate) fn subscript(value: Typed, index: Typed) -> Result<Typed> {
     let Type::Row(fields) = &value.ty else {
         return call("$subscript", [value, index]);
     };
-    let position = index
-        .constant_integer()
-        .filter(|position| (1..=fields.len() as i64).contains(position));
+    let position =
+        index.constant_integer().filter(|position| (1..=fields.len() as i64).contains(position));
     let position = position.ok_or_else(|| {
-        invalid!(
-            "a subscript of {} must be a constant from 1 to {}",
-            value.ty,
-            fields.len()
-        )
+        invalid!("a subscript of {} must be a constant from 1 to {}", value.ty, fields.len())
     })?;
     field_at(&value, position as usize - 1)
 }

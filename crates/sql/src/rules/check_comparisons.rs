@@ -59,9 +59,7 @@ pub(crate) fn check_json_comparisons(expr: &Expr, schema: &DFSchema) -> Result<(
             _ => Vec::new(),
         };
         if operands.iter().any(|operand| is_json_column(operand)) {
-            operands
-                .iter()
-                .try_for_each(|operand| check(&operand.get_type(schema)?))?;
+            operands.iter().try_for_each(|operand| check(&operand.get_type(schema)?))?;
         }
         Ok(TreeNodeRecursion::Continue)
     })?;

@@ -45,28 +45,16 @@ impl PhysicalOptimizerRule for ShortCircuit {
                 && needs_guard(filter.predicate())
             {
                 let predicate = short_circuit(Arc::clone(filter.predicate()))?;
-                let guarded = FilterExecBuilder::from(filter)
-                    .with_predicate(predicate)
-                    .build()?;
+                let guarded = FilterExecBuilder::from(filter).with_predicate(predicate).build()?;
                 return Ok(Transformed::yes(Arc::new(guarded) as _));
             }
             if let Some(projection) = node.downcast_ref::<ProjectionExec>()
-                && projection
-                    .expr()
-                    .iter()
-                    .any(|column| needs_guard(&column.expr))
+                && projection.expr().iter().any(|column| needs_guard(&column.expr))
             {
                 let guard = |column: &ProjectionExpr| {
-                    Ok(ProjectionExpr::new(
-                        short_circuit(Arc::clone(&column.expr))?,
-                        &column.alias,
-                    ))
+                    Ok(ProjectionExpr::new(short_circuit(Arc::clone(&column.expr))?, &column.alias))
                 };
-                let columns = projection
-                    .expr()
-                    .iter()
-                    .map(guard)
-                    .collect::<Result<Vec<_>>>()?;
+                let columns = projection.expr().iter().map(guard).collect::<Result<Vec<_>>>()?;
                 return Ok(Transformed::yes(Arc::new(ProjectionExec::try_new(
                     columns,
                     Arc::clone(projection.input()),
@@ -95,15 +83,12 @@ pub(crate) fn short_circuit(expr: Physical) -> Result<Physical> {
 }
 
 fn needs_guard(expr: &Physical) -> bool {
-    expr.exists(|expr| Ok(is_fallible_logic(expr)))
-        .unwrap_or(false)
+    expr.exists(|expr| Ok(is_fallible_logic(expr))).unwrap_or(false)
 }
 
 fn is_fallible_logic(expr: &Physical) -> bool {
     as_logic(expr).is_some()
-        && expr
-            .exists(|expr| Ok(expr.is::<ScalarFunctionExpr>()))
-            .unwrap_or(false)
+        && expr.exists(|expr| Ok(expr.is::<ScalarFunctionExpr>())).unwrap_or(false)
 }
 
 fn as_logic(expr: &Physical) -> Option<&BinaryExpr> {
@@ -126,31 +111,16 @@ fn evaluate_in_order(expr: &Physical, batch: &RecordBatch) -> Result<BooleanArra
     };
     let decisive = *logic.op() == Operator::Or;
     let left = evaluate_in_order(logic.left(), batch)?;
-    let open: BooleanArray = left
-        .iter()
-        .map(|verdict| Some(verdict != Some(decisive)))
-        .collect();
-    let verdicts = evaluate_in_order(
-        logic.right(),
-        &arrow::compute::filter_record_batch(batch, &open)?,
-    )?;
+    let open: BooleanArray = left.iter().map(|verdict| Some(verdict != Some(decisive))).collect();
+    let verdicts =
+        evaluate_in_order(logic.right(), &arrow::compute::filter_record_batch(batch, &open)?)?;
     let mut verdicts = verdicts.iter();
     let right: BooleanArray = open
         .values()
         .iter()
-        .map(|is_open| {
-            if is_open {
-                verdicts.next().flatten()
-            } else {
-                None
-            }
-        })
+        .map(|is_open| if is_open { verdicts.next().flatten() } else { None })
         .collect();
-    Ok(if decisive {
-        or_kleene(&left, &right)
-    } else {
-        and_kleene(&left, &right)
-    }?)
+    Ok(if decisive { or_kleene(&left, &right) } else { and_kleene(&left, &right) }?)
 }
 
 impl PhysicalExpr for Guarded {
@@ -163,11 +133,9 @@ impl PhysicalExpr for Guarded {
     }
 
     fn evaluate(&self, batch: &RecordBatch) -> Result<ColumnarValue> {
-        self.0.evaluate(batch).or_else(|_| {
-            Ok(ColumnarValue::Array(Arc::new(evaluate_in_order(
-                &self.0, batch,
-            )?)))
-        })
+        self.0
+            .evaluate(batch)
+            .or_else(|_| Ok(ColumnarValue::Array(Arc::new(evaluate_in_order(&self.0, batch)?))))
     }
 
     fn children(&self) -> Vec<&Physical> {

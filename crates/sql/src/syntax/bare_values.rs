@@ -37,10 +37,7 @@ fn find_bare_rows(tokens: &[TokenWithSpan], mut start: usize, found: &mut Vec<(u
         if parts > 1 || tokens[start].token != Token::LParen {
             found.extend([(start, Token::LParen), (end, Token::RParen)]);
         }
-        if tokens
-            .get(end)
-            .is_none_or(|next| next.token != Token::Comma)
-        {
+        if tokens.get(end).is_none_or(|next| next.token != Token::Comma) {
             return;
         }
         start = end + 1;

@@ -28,12 +28,8 @@ pub(super) fn precedence(parser: &Parser) -> u8 {
         Token::Word(word) => word.keyword,
         _ => Keyword::NoKeyword,
     };
-    let is_predicate = |word| {
-        matches!(
-            word,
-            Keyword::IN | Keyword::BETWEEN | Keyword::LIKE | Keyword::ILIKE
-        )
-    };
+    let is_predicate =
+        |word| matches!(word, Keyword::IN | Keyword::BETWEEN | Keyword::LIKE | Keyword::ILIKE);
     match parser.peek_token_ref().token {
         Token::Eq | Token::Neq | Token::Lt | Token::LtEq | Token::Gt | Token::GtEq => PREDICATE,
         Token::StringConcat => CONCAT,
@@ -96,24 +92,16 @@ fn parse_chain(parser: &mut Parser, first: Expr, level: u8) -> Result<Expr, Pars
         });
         terms.push(parser.parse_subexpr(level)?);
     }
-    let binary = |left, op, right| Expr::BinaryOp {
-        left: Box::new(left),
-        op,
-        right: Box::new(right),
-    };
+    let binary =
+        |left, op, right| Expr::BinaryOp { left: Box::new(left), op, right: Box::new(right) };
     if level <= AND {
-        Ok(balance(first, terms, |left, right| {
-            binary(left, operators[0].clone(), right)
-        }))
+        Ok(balance(first, terms, |left, right| binary(left, operators[0].clone(), right)))
     } else if terms.len() <= LONGEST_NESTED_CHAIN {
         let steps = operators.into_iter().zip(terms);
         Ok(steps.fold(first, |left, (op, right)| binary(left, op, right)))
     } else {
         let operators = Value::SingleQuotedString(itertools::join(operators, " "));
-        Ok(function(
-            CHAIN,
-            [Expr::value(operators), first].into_iter().chain(terms),
-        ))
+        Ok(function(CHAIN, [Expr::value(operators), first].into_iter().chain(terms)))
     }
 }
 
@@ -134,11 +122,7 @@ impl Visitor for Depth {
 
     fn pre_visit_expr(&mut self, _: &Expr) -> ControlFlow<()> {
         self.0 += 1;
-        if self.0 > MAX_DEPTH {
-            ControlFlow::Break(())
-        } else {
-            ControlFlow::Continue(())
-        }
+        if self.0 > MAX_DEPTH { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     }
 
     fn post_visit_expr(&mut self, _: &Expr) -> ControlFlow<()> {

@@ -19,10 +19,7 @@ pub(super) fn parser_of(name: &str) -> Option<Parse> {
         ("json_array", array),
         ("json_object", object),
     ];
-    parsers
-        .into_iter()
-        .find(|(known, _)| known.eq_ignore_ascii_case(name))
-        .map(|(_, parse)| parse)
+    parsers.into_iter().find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|(_, parse)| parse)
 }
 
 fn text(word: &str) -> Expr {
@@ -31,10 +28,7 @@ fn text(word: &str) -> Expr {
 
 /// Consumes all of `phrase`, or nothing.
 fn take(parser: &mut Parser, phrase: &str) -> bool {
-    let taken = phrase
-        .split(' ')
-        .take_while(|word| take_word(parser, word))
-        .count();
+    let taken = phrase.split(' ').take_while(|word| take_word(parser, word)).count();
     let is_whole = taken == phrase.split(' ').count();
     if !is_whole {
         (0..taken).for_each(|_| parser.prev_token());
@@ -62,36 +56,21 @@ fn input_and_path(parser: &mut Parser) -> Members {
 
 fn value(parser: &mut Parser) -> Parsed {
     let mut arguments = input_and_path(parser)?;
-    let returns = if take(parser, "returning") {
-        parse_type(parser)?
-    } else {
-        Type::VARCHAR
-    };
-    let (mut modes, mut defaults) = (
-        [text("null"), text("null")],
-        [Expr::value(Value::Null), Expr::value(Value::Null)],
-    );
-    while let Some(mode) = ["null", "error", "default"]
-        .into_iter()
-        .find(|mode| take(parser, mode))
+    let returns = if take(parser, "returning") { parse_type(parser)? } else { Type::VARCHAR };
+    let (mut modes, mut defaults) =
+        ([text("null"), text("null")], [Expr::value(Value::Null), Expr::value(Value::Null)]);
+    while let Some(mode) = ["null", "error", "default"].into_iter().find(|mode| take(parser, mode))
     {
-        let default = if mode == "default" {
-            parser.parse_expr()?
-        } else {
-            Expr::value(Value::Null)
-        };
-        let Some(event) = ["on empty", "on error"]
-            .iter()
-            .position(|event| take(parser, event))
+        let default =
+            if mode == "default" { parser.parse_expr()? } else { Expr::value(Value::Null) };
+        let Some(event) = ["on empty", "on error"].iter().position(|event| take(parser, event))
         else {
             return parser.expected_ref("ON EMPTY or ON ERROR", parser.peek_token_ref());
         };
         (modes[event], defaults[event]) = (text(mode), default);
     }
     arguments.extend(
-        modes
-            .into_iter()
-            .chain(defaults.map(|default| cast_to(CastKind::Cast, default, &returns))),
+        modes.into_iter().chain(defaults.map(|default| cast_to(CastKind::Cast, default, &returns))),
     );
     Ok(function("$json_value", arguments))
 }
@@ -104,25 +83,17 @@ fn query(parser: &mut Parser) -> Parsed {
     let wrapper = wrappers.into_iter().find(|kind| {
         take(parser, &format!("{kind} wrapper")) || take(parser, &format!("{kind} array wrapper"))
     });
-    arguments.extend([
-        text(wrapper.unwrap_or("without")),
-        choice(parser, &["keep", "omit"], "quotes"),
-    ]);
+    arguments
+        .extend([text(wrapper.unwrap_or("without")), choice(parser, &["keep", "omit"], "quotes")]);
     take(parser, "on scalar string");
-    arguments.extend([
-        choice(parser, &OUTCOMES, "on empty"),
-        choice(parser, &OUTCOMES, "on error"),
-    ]);
+    arguments
+        .extend([choice(parser, &OUTCOMES, "on empty"), choice(parser, &OUTCOMES, "on error")]);
     Ok(function("$json_query", arguments))
 }
 
 fn exists(parser: &mut Parser) -> Parsed {
     let mut arguments = input_and_path(parser)?;
-    arguments.push(choice(
-        parser,
-        &["false", "true", "unknown", "error"],
-        "on error",
-    ));
+    arguments.push(choice(parser, &["false", "true", "unknown", "error"], "on error"));
     Ok(function("$json_exists", arguments))
 }
 
@@ -150,9 +121,7 @@ fn object(parser: &mut Parser) -> Parsed {
 type Members = Result<Vec<Expr>, ParserError>;
 
 fn members(parser: &mut Parser, parse: fn(&mut Parser) -> Members) -> Members {
-    Ok(parser
-        .parse_comma_separated0(parse, Token::RParen)?
-        .concat())
+    Ok(parser.parse_comma_separated0(parse, Token::RParen)?.concat())
 }
 
 /// What another of these functions makes is JSON, without FORMAT JSON to say so.
@@ -162,11 +131,7 @@ fn member(parser: &mut Parser) -> Parsed {
         |call: &str| ["\"$json_object\"", "\"$json_array\"", "\"$json_query\""].contains(&call);
     let is_json = take(parser, "format json")
         || matches!(&value, Expr::Function(call) if makes_json(&call.name.to_string()));
-    Ok(if is_json {
-        function("$json_input", [value])
-    } else {
-        value
-    })
+    Ok(if is_json { function("$json_input", [value]) } else { value })
 }
 
 fn take_returning_text(parser: &mut Parser) {

@@ -34,10 +34,7 @@ pub(super) fn parse(parser: &mut Parser) -> Result<Option<Expr>, ParserError> {
         (Token::Minus, Token::Minus) => {
             parser.advance_token();
             let operand = Expr::Nested(Box::new(parser.parse_subexpr(super::infix::PRODUCT)?));
-            return Ok(Some(Expr::UnaryOp {
-                op: UnaryOperator::Minus,
-                expr: Box::new(operand),
-            }));
+            return Ok(Some(Expr::UnaryOp { op: UnaryOperator::Minus, expr: Box::new(operand) }));
         }
         (Token::LParen, Token::Word(word)) if word.keyword == Keyword::VALUES => {
             parser.advance_token();
@@ -70,10 +67,7 @@ pub(super) fn parse(parser: &mut Parser) -> Result<Option<Expr>, ParserError> {
             after_word(parser, Parser::parse_interval)?
         }
         (Keyword::INTERVAL, Token::Plus | Token::Minus)
-            if matches!(
-                parser.peek_nth_token_ref(2).token,
-                Token::SingleQuotedString(_)
-            ) =>
+            if matches!(parser.peek_nth_token_ref(2).token, Token::SingleQuotedString(_)) =>
         {
             after_word(parser, Parser::parse_interval)?
         }
@@ -90,11 +84,7 @@ pub(super) fn parse(parser: &mut Parser) -> Result<Option<Expr>, ParserError> {
 /// A call of the function `name`.
 pub(super) fn function(name: &str, arguments: impl IntoIterator<Item = Expr>) -> Expr {
     let unnamed = |argument| FunctionArg::Unnamed(FunctionArgExpr::Expr(argument));
-    let name = if name.starts_with('$') {
-        Ident::with_quote('"', name)
-    } else {
-        Ident::new(name)
-    };
+    let name = if name.starts_with('$') { Ident::with_quote('"', name) } else { Ident::new(name) };
     Expr::Function(Function {
         name: ObjectName::from(vec![name]),
         uses_odbc_syntax: false,
@@ -141,10 +131,7 @@ fn named(parser: &mut Parser) -> Parsed {
         Token::Arrow => {
             parser.advance_token();
             Ok(Expr::Lambda(LambdaFunction {
-                params: OneOrManyWithParens::One(LambdaFunctionParameter {
-                    name,
-                    data_type: None,
-                }),
+                params: OneOrManyWithParens::One(LambdaFunctionParameter { name, data_type: None }),
                 body: Box::new(parser.parse_expr()?),
                 syntax: LambdaSyntax::Arrow,
             }))
@@ -206,11 +193,7 @@ fn position(parser: &mut Parser) -> Parsed {
 
 /// `[[BOTH | LEADING | TRAILING] [characters] FROM] text`, or `text, characters`.
 fn trim(parser: &mut Parser) -> Parsed {
-    let sides = [
-        ("both", "trim"),
-        ("leading", "ltrim"),
-        ("trailing", "rtrim"),
-    ];
+    let sides = [("both", "trim"), ("leading", "ltrim"), ("trailing", "rtrim")];
     let side = sides.into_iter().find(|(word, _)| take_word(parser, word));
     let name = side.map_or("trim", |(_, name)| name);
     if parser.parse_keyword(Keyword::FROM) {

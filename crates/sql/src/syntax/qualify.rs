@@ -12,11 +12,8 @@ use crate::names::same_ignoring_case;
 /// Completes each table name with `catalog` and `schema`, so that a stored view means the same in
 /// every session. The names of WITH queries are left alone.
 pub fn qualify(query: &mut Query, catalog: &str, schema: &str) {
-    let mut qualifier = Qualifier {
-        prefix: [catalog, schema],
-        names: Vec::new(),
-        held: Vec::new(),
-    };
+    let mut qualifier =
+        Qualifier { prefix: [catalog, schema], names: Vec::new(), held: Vec::new() };
     let ControlFlow::Continue(()) = query.visit(&mut qualifier);
 }
 
@@ -33,12 +30,7 @@ impl VisitorMut for Qualifier<'_> {
 
     fn pre_visit_query(&mut self, query: &mut Query) -> ControlFlow<Infallible> {
         let mut with = query.with.take();
-        if let Some(With {
-            recursive,
-            cte_tables,
-            ..
-        }) = &mut with
-        {
+        if let Some(With { recursive, cte_tables, .. }) = &mut with {
             for cte in cte_tables {
                 if !*recursive {
                     cte.query.visit(self)?;
@@ -64,10 +56,7 @@ impl VisitorMut for Qualifier<'_> {
         let is_with_query = matches!(name.0.as_slice(), [ObjectNamePart::Identifier(only)]
             if self.names.iter().any(|name| same_ignoring_case(name, &only.value)));
         if !is_with_query {
-            let missing = self
-                .prefix
-                .iter()
-                .take(3_usize.saturating_sub(name.0.len()));
+            let missing = self.prefix.iter().take(3_usize.saturating_sub(name.0.len()));
             let parts =
                 missing.map(|part| ObjectNamePart::Identifier(Ident::with_quote('"', *part)));
             name.0.splice(0..0, parts);

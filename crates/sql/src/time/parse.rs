@@ -19,24 +19,12 @@ pub(crate) struct Moment {
 pub(crate) fn parse_moment(text: &str) -> Result<Moment> {
     let malformed = || invalid!("'{}' is not a valid timestamp", excerpt(text));
     let (date, rest) = text.trim().split_once(' ').unwrap_or((text.trim(), ""));
-    let (time, zone) = rest.split_at(
-        rest.find(|next| !matches!(next, '0'..='9' | ':' | '.'))
-            .unwrap_or(rest.len()),
-    );
-    let (time, digits) = if time.is_empty() {
-        (0, 0)
-    } else {
-        parse_time(time).ok_or_else(malformed)?
-    };
-    let zone = Some(zone.trim())
-        .filter(|zone| !zone.is_empty())
-        .map(Zone::parse)
-        .transpose()?;
-    Ok(Moment {
-        local: parse_date(date).ok_or_else(malformed)? + time,
-        digits,
-        zone,
-    })
+    let (time, zone) = rest
+        .split_at(rest.find(|next| !matches!(next, '0'..='9' | ':' | '.')).unwrap_or(rest.len()));
+    let (time, digits) =
+        if time.is_empty() { (0, 0) } else { parse_time(time).ok_or_else(malformed)? };
+    let zone = Some(zone.trim()).filter(|zone| !zone.is_empty()).map(Zone::parse).transpose()?;
+    Ok(Moment { local: parse_date(date).ok_or_else(malformed)? + time, digits, zone })
 }
 
 pub(crate) fn parse_date(text: &str) -> Option<i128> {
@@ -50,14 +38,11 @@ pub(crate) fn parse_date(text: &str) -> Option<i128> {
 pub(crate) fn parse_time(text: &str) -> Option<(i128, u8)> {
     let (clock, fraction) = text.split_once('.').unwrap_or((text, ""));
     let (hours, rest) = clock.split_once(':')?;
-    let (minutes, seconds) = rest
-        .split_once(':')
-        .or_else(|| fraction.is_empty().then_some((rest, "0")))?;
-    let (hours @ ..24, minutes @ ..60, seconds @ ..60) = (
-        two_digits(hours)?,
-        two_digits(minutes)?,
-        two_digits(seconds)?,
-    ) else {
+    let (minutes, seconds) =
+        rest.split_once(':').or_else(|| fraction.is_empty().then_some((rest, "0")))?;
+    let (hours @ ..24, minutes @ ..60, seconds @ ..60) =
+        (two_digits(hours)?, two_digits(minutes)?, two_digits(seconds)?)
+    else {
         return None;
     };
     let seconds = i128::from(hours * 3600 + minutes * 60 + seconds);
@@ -75,7 +60,5 @@ pub(crate) fn parse_fraction(digits: &str) -> Option<i128> {
 }
 
 fn two_digits(text: &str) -> Option<u32> {
-    text.parse()
-        .ok()
-        .filter(|_| text.len() <= 2 && !text.starts_with('+'))
+    text.parse().ok().filter(|_| text.len() <= 2 && !text.starts_with('+'))
 }

@@ -19,12 +19,7 @@ impl Type {
             (Double, number) | (number, Double) if number.is_numeric() => Double,
             (Real, number) | (number, Real) if number.is_numeric() => Real,
             (left, right) if left.is_integer() && right.is_integer() => {
-                if left.as_decimal() > right.as_decimal() {
-                    left
-                } else {
-                    right
-                }
-                .clone()
+                if left.as_decimal() > right.as_decimal() { left } else { right }.clone()
             }
             (Varchar(left), Varchar(right)) => {
                 Varchar(left.zip(*right).map(|(left, right)| left.max(right)))
@@ -47,11 +42,7 @@ impl Type {
                         is_folded: left.is_folded,
                     })
                 };
-                Row(left
-                    .iter()
-                    .zip(right.iter())
-                    .map(field)
-                    .collect::<Option<_>>()?)
+                Row(left.iter().zip(right.iter()).map(field).collect::<Option<_>>()?)
             }
             (left, right) => {
                 let ((left, left_scale), (right, right_scale)) =

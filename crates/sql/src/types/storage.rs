@@ -103,19 +103,11 @@ pub(crate) fn item_field(element: DataType) -> FieldRef {
 }
 
 pub(crate) fn entries_field(key: DataType, value: DataType) -> FieldRef {
-    Arc::new(Field::new(
-        "entries",
-        DataType::Struct(entry_fields(key, value)),
-        false,
-    ))
+    Arc::new(Field::new("entries", DataType::Struct(entry_fields(key, value)), false))
 }
 
 pub(crate) fn entry_fields(key: DataType, value: DataType) -> Fields {
-    vec![
-        Field::new("key", key, false),
-        Field::new("value", value, true),
-    ]
-    .into()
+    vec![Field::new("key", key, false), Field::new("value", value, true)].into()
 }
 
 pub(crate) fn row_fields(fields: &[RowField]) -> Fields {

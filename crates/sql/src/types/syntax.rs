@@ -113,10 +113,7 @@ fn number(parser: &mut Parser) -> Result<Option<u32>> {
 
 fn decimal(parser: &mut Parser) -> Result<Type> {
     let (precision, scale) = parser.parse_optional_precision_scale()?;
-    let (precision, scale) = (
-        precision.unwrap_or(MAX_PRECISION.into()),
-        scale.unwrap_or(0),
-    );
+    let (precision, scale) = (precision.unwrap_or(MAX_PRECISION.into()), scale.unwrap_or(0));
     ensure!(
         (1..=MAX_PRECISION.into()).contains(&precision) && scale <= precision,
         "decimal({precision},{scale}) needs a precision from 1 to {MAX_PRECISION}, and a scale no larger"
@@ -147,11 +144,7 @@ fn row(parser: &mut Parser, depth: usize) -> Result<Type> {
             }
             _ => false,
         };
-        let name = if is_named {
-            Some(parser.parse_identifier()?)
-        } else {
-            None
-        };
+        let name = if is_named { Some(parser.parse_identifier()?) } else { None };
         let is_folded = name.as_ref().is_some_and(|name| {
             name.quote_style.is_none() && name.value.contains(char::is_uppercase)
         });
@@ -164,12 +157,7 @@ fn row(parser: &mut Parser, depth: usize) -> Result<Type> {
             break;
         }
     }
-    if let Some(name) = fields
-        .iter()
-        .filter_map(|field| field.name.as_ref())
-        .duplicates()
-        .next()
-    {
+    if let Some(name) = fields.iter().filter_map(|field| field.name.as_ref()).duplicates().next() {
         return Err(invalid!("a row has two fields named {name}"));
     }
     Ok(Type::Row(fields.into()))
@@ -215,12 +203,8 @@ impl fmt::Display for RowField {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let is_plain = |name: &str| {
             name.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_')
-                && name
-                    .chars()
-                    .all(|next| next.is_ascii_alphanumeric() || next == '_')
-                && !RESERVED
-                    .split(' ')
-                    .any(|word| word.eq_ignore_ascii_case(name))
+                && name.chars().all(|next| next.is_ascii_alphanumeric() || next == '_')
+                && !RESERVED.split(' ').any(|word| word.eq_ignore_ascii_case(name))
         };
         match &self.name {
             Some(name)

@@ -31,24 +31,16 @@ corpus!(
 );
 
 pub(crate) fn read_corpus_file(name: &str) -> String {
-    std::fs::read_to_string(
-        Path::new(env!("CARGO_MANIFEST_DIR"))
-            .join("tests/corpus")
-            .join(name),
-    )
-    .unwrap()
+    std::fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/corpus").join(name))
+        .unwrap()
 }
 
 /// The tables that `queries` mention.
 pub(crate) async fn database_for(queries: &str) -> Database {
     let mut database = Database::new();
     for statement in aeroflight_sql::split_statements(&read_corpus_file("tables.sql")).unwrap() {
-        let (table, query) = statement
-            .split_once("CREATE TABLE ")
-            .unwrap()
-            .1
-            .split_once(" AS ")
-            .unwrap();
+        let (table, query) =
+            statement.split_once("CREATE TABLE ").unwrap().1.split_once(" AS ").unwrap();
         if queries.contains(table) {
             database.create_table(table, query).await;
         }
@@ -61,13 +53,7 @@ async fn check_file(name: &str) {
     let database = database_for(&text).await;
     let (mut failures, mut count) = (Vec::new(), 0);
     for record in sqllogictest::parse::<DefaultColumnType>(&text).unwrap() {
-        let Record::Query {
-            sql,
-            expected,
-            conditions,
-            ..
-        } = record
-        else {
+        let Record::Query { sql, expected, conditions, .. } = record else {
             continue;
         };
         count += 1;
@@ -76,17 +62,12 @@ async fn check_file(name: &str) {
             (QueryExpect::Error(_), Ok(rows)) => {
                 Some(format!("ANSWERED {sql}\n  ours  {}", to_json(&rows)))
             }
-            (_, Err(error)) => conditions
-                .is_empty()
-                .then(|| format!("REFUSED {sql}\n  {error}")),
+            (_, Err(error)) => conditions.is_empty().then(|| format!("REFUSED {sql}\n  {error}")),
             (_, Ok(_)) if !conditions.is_empty() => Some(format!("NO LONGER REFUSED {sql}")),
-            (
-                QueryExpect::Results {
-                    results, sort_mode, ..
-                },
-                Ok(rows),
-            ) => difference(&results, sort_mode == Some(SortMode::RowSort), &rows)
-                .map(|difference| format!("WRONG {sql}\n{difference}")),
+            (QueryExpect::Results { results, sort_mode, .. }, Ok(rows)) => {
+                difference(&results, sort_mode == Some(SortMode::RowSort), &rows)
+                    .map(|difference| format!("WRONG {sql}\n{difference}"))
+            }
         };
         failures.extend(failure);
         // Views are stored as their printed form.
@@ -106,28 +87,20 @@ async fn check_file(name: &str) {
 
 fn difference(recorded: &[String], in_any_order: bool, rows: &RecordBatch) -> Option<String> {
     let schema = rows.schema();
-    let our_types = schema
-        .fields()
-        .iter()
-        .map(|field| types::name(field.data_type()))
-        .collect_vec();
-    let their_types = recorded[0][1..recorded[0].len() - 1]
-        .split("; ")
-        .collect_vec();
+    let our_types =
+        schema.fields().iter().map(|field| types::name(field.data_type())).collect_vec();
+    let their_types = recorded[0][1..recorded[0].len() - 1].split("; ").collect_vec();
     // Arrow keeps no length for a varchar, so their type goes through it too.
     let is_same_type = |(theirs, ours): (&&str, &String)| {
-        types::parse(theirs).map_or(theirs.contains("unknown"), |theirs| {
-            types::name(&theirs) == *ours
-        })
+        types::parse(theirs)
+            .map_or(theirs.contains("unknown"), |theirs| types::name(&theirs) == *ours)
     };
     if their_types.len() != our_types.len() || !their_types.iter().zip(&our_types).all(is_same_type)
     {
         return Some(format!("  Trino {their_types:?}\n  ours  {our_types:?}"));
     }
-    let theirs: Vec<Value> = recorded[1..]
-        .iter()
-        .map(|line| serde_json::from_str(line).unwrap())
-        .collect();
+    let theirs: Vec<Value> =
+        recorded[1..].iter().map(|line| serde_json::from_str(line).unwrap()).collect();
     let ours = to_rows(rows);
     let mut unmatched = ours.iter().collect_vec();
     let all_match = theirs.iter().all(|row| {
@@ -137,13 +110,8 @@ fn difference(recorded: &[String], in_any_order: bool, rows: &RecordBatch) -> Op
             .filter(|index| in_any_order || *index == 0);
         found.map(|index| unmatched.remove(index)).is_some()
     });
-    (!all_match || !unmatched.is_empty()).then(|| {
-        format!(
-            "  Trino {}\n  ours  {}",
-            Value::from(theirs),
-            Value::from(ours.clone())
-        )
-    })
+    (!all_match || !unmatched.is_empty())
+        .then(|| format!("  Trino {}\n  ours  {}", Value::from(theirs), Value::from(ours.clone())))
 }
 
 fn is_same(theirs: &Value, ours: &Value) -> bool {
@@ -155,10 +123,7 @@ fn is_same(theirs: &Value, ours: &Value) -> bool {
         }
         (Value::Array(theirs), Value::Array(ours)) => {
             theirs.len() == ours.len()
-                && theirs
-                    .iter()
-                    .zip(ours)
-                    .all(|(theirs, ours)| is_same(theirs, ours))
+                && theirs.iter().zip(ours).all(|(theirs, ours)| is_same(theirs, ours))
         }
         (Value::Object(theirs), Value::Object(ours)) => {
             theirs.len() == ours.len()
@@ -171,9 +136,7 @@ fn is_same(theirs: &Value, ours: &Value) -> bool {
             if let Some((clock, rest)) = ours.split_once("~.") =>
         {
             let (fraction, zone) = rest.split_at(9);
-            let digits = theirs
-                .strip_prefix(clock)
-                .and_then(|rest| rest.strip_suffix(zone));
+            let digits = theirs.strip_prefix(clock).and_then(|rest| rest.strip_suffix(zone));
             digits
                 .is_some_and(|digits| format!("{:0<9}", digits.trim_start_matches('.')) == fraction)
         }
@@ -187,47 +150,25 @@ pub(crate) fn to_json(rows: &RecordBatch) -> String {
 
 fn to_rows(rows: &RecordBatch) -> Vec<Value> {
     (0..rows.num_rows())
-        .map(|row| {
-            rows.columns()
-                .iter()
-                .map(|column| to_value(column, row))
-                .collect()
-        })
+        .map(|row| rows.columns().iter().map(|column| to_value(column, row)).collect())
         .collect()
 }
 
 fn to_value(array: &dyn Array, row: usize) -> Value {
-    let all = |array: &dyn Array| {
-        (0..array.len())
-            .map(|row| to_value(array, row))
-            .collect_vec()
-    };
+    let all = |array: &dyn Array| (0..array.len()).map(|row| to_value(array, row)).collect_vec();
     let (clock, timestamp) = (Some("%H:%M:%S~%.9f"), Some("%Y-%m-%d %H:%M:%S~%.9f"));
     let options = FormatOptions::new()
         .with_time_format(clock)
         .with_timestamp_format(timestamp)
         .with_timestamp_tz_format(timestamp);
-    let text = || {
-        ArrayFormatter::try_new(array, &options)
-            .unwrap()
-            .value(row)
-            .to_string()
-    };
+    let text = || ArrayFormatter::try_new(array, &options).unwrap().value(row).to_string();
     let sign = |amount: i64| if amount < 0 { "-" } else { "" };
     match array.data_type() {
-        _ if array
-            .logical_nulls()
-            .is_some_and(|nulls| nulls.is_null(row)) =>
-        {
-            Value::Null
-        }
+        _ if array.logical_nulls().is_some_and(|nulls| nulls.is_null(row)) => Value::Null,
         DataType::List(_) => all(&array.as_list::<i32>().value(row)).into(),
-        DataType::Struct(_) => array
-            .as_struct()
-            .columns()
-            .iter()
-            .map(|field| to_value(field, row))
-            .collect(),
+        DataType::Struct(_) => {
+            array.as_struct().columns().iter().map(|field| to_value(field, row)).collect()
+        }
         DataType::Map(..) => {
             let entries = array.as_map().value(row);
             let keys = all(entries.column(0))
@@ -235,19 +176,13 @@ fn to_value(array: &dyn Array, row: usize) -> Value {
                 .map(|key| key.as_str().map_or(key.to_string(), Into::into));
             keys.zip(all(entries.column(1))).collect()
         }
-        DataType::Binary => base64::prelude::BASE64_STANDARD
-            .encode(array.as_binary::<i32>().value(row))
-            .into(),
+        DataType::Binary => {
+            base64::prelude::BASE64_STANDARD.encode(array.as_binary::<i32>().value(row)).into()
+        }
         DataType::Timestamp(_, Some(zone)) => format!("{} {zone}", text()).into(),
         DataType::Interval(_) => {
             let months = array.as_primitive::<IntervalYearMonthType>().value(row);
-            format!(
-                "{}{}-{}",
-                sign(months.into()),
-                months.abs() / 12,
-                months.abs() % 12
-            )
-            .into()
+            format!("{}{}-{}", sign(months.into()), months.abs() / 12, months.abs() % 12).into()
         }
         DataType::Duration(_) => {
             let millis = array.as_primitive::<DurationMillisecondType>().value(row);

@@ -41,10 +41,7 @@ impl Database {
 
     /// Columns whose names start with `__` are hidden.
     pub(crate) async fn create_table(&mut self, name: &str, query: &str) {
-        let rows = self
-            .query(query)
-            .await
-            .unwrap_or_else(|error| panic!("{name}: {error}"));
+        let rows = self.query(query).await.unwrap_or_else(|error| panic!("{name}: {error}"));
         let schema = rows.schema();
         let hidden = schema
             .fields()
@@ -54,10 +51,7 @@ impl Database {
             .collect();
         // Slices, in two partitions, find code that forgets offsets or cannot merge.
         let (first, all) = (rows.num_rows().min(1), rows.num_rows());
-        let partitions = vec![
-            vec![rows.slice(0, first)],
-            vec![rows.slice(first, all - first)],
-        ];
+        let partitions = vec![vec![rows.slice(0, first)], vec![rows.slice(first, all - first)]];
         let source = provider_as_source(Arc::new(MemTable::try_new(schema, partitions).unwrap()));
         self.relations.push((
             name.into(),
@@ -78,24 +72,9 @@ impl Database {
     }
 
     pub(crate) async fn query(&self, sql: &str) -> Result<RecordBatch, BoxError> {
-        let (user, catalog, schema) = (
-            Some("tester".into()),
-            Some("memory".into()),
-            Some("default".into()),
-        );
-        self.run(
-            self.plan(
-                sql,
-                &Context {
-                    user,
-                    catalog,
-                    schema,
-                    parameters: None,
-                },
-            )
-            .await?,
-        )
-        .await
+        let (user, catalog, schema) =
+            (Some("tester".into()), Some("memory".into()), Some("default".into()));
+        self.run(self.plan(sql, &Context { user, catalog, schema, parameters: None }).await?).await
     }
 
     pub(crate) async fn answer(&self, sql: &str) -> String {
@@ -114,18 +93,13 @@ impl Database {
                 .map(|(name, field)| Field::new(name, field.data_type().clone(), true))
                 .collect::<Vec<_>>(),
         ));
-        let batches = collect(
-            self.state.create_physical_plan(&planned.plan).await?,
-            self.state.task_ctx(),
-        )
-        .await?;
+        let batches =
+            collect(self.state.create_physical_plan(&planned.plan).await?, self.state.task_ctx())
+                .await?;
         let renamed = |batch: &RecordBatch| {
             RecordBatch::try_new(Arc::clone(&schema), batch.columns().to_vec())
         };
-        Ok(concat_batches(
-            &schema,
-            &batches.iter().map(renamed).collect::<Result<Vec<_>, _>>()?,
-        )?)
+        Ok(concat_batches(&schema, &batches.iter().map(renamed).collect::<Result<Vec<_>, _>>()?)?)
     }
 }
 
@@ -135,15 +109,9 @@ impl Resolver for Database {
         let table = &name[name.len() - 1].value;
         let found = find_name(
             table,
-            self.relations
-                .iter()
-                .map(|(name, relation)| (name.as_str(), relation)),
+            self.relations.iter().map(|(name, relation)| (name.as_str(), relation)),
         );
-        Ok(found
-            .first()
-            .copied()
-            .ok_or_else(|| format!("table {table} does not exist"))?
-            .clone())
+        Ok(found.first().copied().ok_or_else(|| format!("table {table} does not exist"))?.clone())
     }
 
     async fn function(&self, name: &[Ident]) -> Result<Option<SqlFunction>, BoxError> {

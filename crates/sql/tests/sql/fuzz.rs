@@ -19,21 +19,11 @@ fn random_type(random: &mut StdRng, depth: usize) -> String {
         "timestamp(6) with time zone",
         "date",
     ];
-    let name = *["a", "Mixed", "\"a \"\"b\"", "date", "\"row\""]
-        .choose(random)
-        .unwrap();
-    match if depth == 0 {
-        0
-    } else {
-        random.random_range(0..4)
-    } {
+    let name = *["a", "Mixed", "\"a \"\"b\"", "date", "\"row\""].choose(random).unwrap();
+    match if depth == 0 { 0 } else { random.random_range(0..4) } {
         0 => (*simple.choose(random).unwrap()).into(),
         1 => format!("array({})", random_type(random, depth - 1)),
-        2 => format!(
-            "map({}, {})",
-            random_type(random, 0),
-            random_type(random, depth - 1)
-        ),
+        2 => format!("map({}, {})", random_type(random, 0), random_type(random, depth - 1)),
         _ => format!(
             "row({name} {}, {})",
             random_type(random, depth - 1),
@@ -49,11 +39,7 @@ fn mutate(random: &mut StdRng, text: &str, donor: &str) -> String {
     let (mut pieces, donor) = (split(text), split(donor));
     for _ in 0..random.random_range(1..3) {
         let at = random.random_range(0..pieces.len());
-        pieces[at] = if random.random_bool(0.3) {
-            ""
-        } else {
-            donor.choose(random).unwrap()
-        };
+        pieces[at] = if random.random_bool(0.3) { "" } else { donor.choose(random).unwrap() };
     }
     pieces.concat()
 }
@@ -72,9 +58,8 @@ fn a_type_that_parses_is_named_so_that_it_parses_again() {
 
 #[tokio::test]
 async fn damaged_queries_plan_or_are_refused() {
-    let text = ["queries.slt", "windows.slt", "lambdas.slt", "json.slt"]
-        .map(read_corpus_file)
-        .concat();
+    let text =
+        ["queries.slt", "windows.slt", "lambdas.slt", "json.slt"].map(read_corpus_file).concat();
     let queries: Vec<_> = text
         .lines()
         .filter(|line| line.starts_with("SELECT") || line.starts_with("WITH"))
@@ -82,35 +67,20 @@ async fn damaged_queries_plan_or_are_refused() {
     let (database, mut random, mut planned) =
         (database_for(&text).await, StdRng::seed_from_u64(2), 0);
     for _ in 0..6_000 {
-        let (query, donor) = (
-            queries.choose(&mut random).unwrap(),
-            queries.choose(&mut random).unwrap(),
-        );
+        let (query, donor) =
+            (queries.choose(&mut random).unwrap(), queries.choose(&mut random).unwrap());
         planned += usize::from(
-            database
-                .plan(&mutate(&mut random, query, donor), &Context::default())
-                .await
-                .is_ok(),
+            database.plan(&mutate(&mut random, query, donor), &Context::default()).await.is_ok(),
         );
     }
-    assert!(
-        planned > 100,
-        "only {planned} got past the parser and the binder"
-    );
+    assert!(planned > 100, "only {planned} got past the parser and the binder");
 }
 
 /// A call with constant arguments is evaluated while it is planned.
 #[tokio::test]
 async fn extreme_arguments_make_no_function_panic() {
-    const INTEGERS: [&str; 7] = [
-        "0",
-        "1",
-        "-1",
-        "64",
-        "2147483647",
-        "9223372036854775807",
-        "-9223372036854775808",
-    ];
+    const INTEGERS: [&str; 7] =
+        ["0", "1", "-1", "64", "2147483647", "9223372036854775807", "-9223372036854775808"];
     const DOUBLES: [&str; 5] = ["0E0", "-1.5E0", "1E308", "nan()", "-infinity()"];
     const DECIMALS: [&str; 3] = [
         "0.5",
@@ -154,11 +124,8 @@ async fn extreme_arguments_make_no_function_panic() {
                 };
                 *choices.choose(&mut random).unwrap()
             };
-            let arguments: Vec<_> = function
-                .argument_types
-                .split_terminator(", ")
-                .map(argument)
-                .collect();
+            let arguments: Vec<_> =
+                function.argument_types.split_terminator(", ").map(argument).collect();
             let sql = format!("SELECT {}({})", function.name, arguments.join(", "));
             println!("{sql}");
             planned += usize::from(database.plan(&sql, &Context::default()).await.is_ok());

@@ -9,12 +9,8 @@ use crate::database::{Database, parse};
 async fn people() -> Database {
     let mut database = Database::new();
     let columns = r#"'Ada' firstName, 1 "id", 2 "ID", CAST(ROW('Oslo') AS row(homeCity varchar)) address, 9 __ttl"#;
-    database
-        .create_table("People", &format!("SELECT {columns}"))
-        .await;
-    database
-        .create_table("pets", "SELECT 'Ada' FirstName, 'Rex' pet, 5 __ttl")
-        .await;
+    database.create_table("People", &format!("SELECT {columns}")).await;
+    database.create_table("pets", "SELECT 'Ada' FirstName, 'Rex' pet, 5 __ttl").await;
     database
 }
 
@@ -53,18 +49,8 @@ async fn results_keep_the_true_spelling_or_the_alias_as_typed() {
 #[tokio::test]
 async fn columns_that_differ_in_case_need_their_exact_spelling() {
     let database = people().await;
-    assert_eq!(
-        database
-            .answer(r#"SELECT "id", "ID", ID FROM people"#)
-            .await,
-        "[[1,2,2]]"
-    );
-    assert!(
-        database
-            .refusal("SELECT Id FROM people")
-            .await
-            .contains("ambiguous")
-    );
+    assert_eq!(database.answer(r#"SELECT "id", "ID", ID FROM people"#).await, "[[1,2,2]]");
+    assert!(database.refusal("SELECT Id FROM people").await.contains("ambiguous"));
 }
 
 #[tokio::test]
@@ -74,12 +60,7 @@ async fn hidden_columns_are_selectable_but_left_out_of_stars_and_natural_joins()
         names(&database, "SELECT *, p.*, __TTL FROM pets p").await,
         ["FirstName", "pet", "FirstName", "pet", "__ttl"]
     );
-    assert_eq!(
-        database
-            .answer("SELECT pet FROM people NATURAL JOIN pets")
-            .await,
-        r#"[["Rex"]]"#
-    );
+    assert_eq!(database.answer("SELECT pet FROM people NATURAL JOIN pets").await, r#"[["Rex"]]"#);
 }
 
 #[tokio::test]
@@ -101,15 +82,7 @@ async fn an_unknown_column_is_reported_as_typed() {
 #[tokio::test]
 async fn unqualified_names_taken_from_an_outer_query_are_listed() {
     let sql = "SELECT 1 FROM people p, UNNEST(ARRAY[firstName]) WHERE EXISTS (SELECT 1 FROM pets WHERE id = 1 AND pet = p.firstName)";
-    assert_eq!(
-        people()
-            .await
-            .plan(sql, &Context::default())
-            .await
-            .unwrap()
-            .outer_names,
-        ["id"]
-    );
+    assert_eq!(people().await.plan(sql, &Context::default()).await.unwrap().outer_names, ["id"]);
 }
 
 #[tokio::test]
@@ -117,9 +90,7 @@ async fn a_view_sees_nothing_of_the_query_around_it() {
     let mut database = people().await;
     add_view(&mut database, "names", "SELECT pet FROM pets");
     assert_eq!(
-        database
-            .answer("WITH pets AS (SELECT 1 pet) SELECT names.pet FROM names")
-            .await,
+        database.answer("WITH pets AS (SELECT 1 pet) SELECT names.pet FROM names").await,
         r#"[["Rex"]]"#
     );
 }
@@ -130,9 +101,7 @@ async fn functions_are_inlined_and_evaluate_their_arguments_once() {
     add_function(&mut database, "zero", "x - x");
     add_function(&mut database, "half", "x / 2.0");
     assert_eq!(
-        database
-            .answer("SELECT zero(random(1000000)), a.b.half(id + 2) FROM people")
-            .await,
+        database.answer("SELECT zero(random(1000000)), a.b.half(id + 2) FROM people").await,
         "[[0,2]]"
     );
 }
@@ -143,18 +112,8 @@ async fn recursive_views_and_functions_are_refused() {
     add_view(&mut database, "a", "SELECT * FROM b");
     add_view(&mut database, "b", "SELECT * FROM a");
     add_function(&mut database, "forever", "forever(x)");
-    assert!(
-        database
-            .refusal("SELECT * FROM a")
-            .await
-            .contains("in terms of itself")
-    );
-    assert!(
-        database
-            .refusal("SELECT forever(1)")
-            .await
-            .contains("in terms of itself")
-    );
+    assert!(database.refusal("SELECT * FROM a").await.contains("in terms of itself"));
+    assert!(database.refusal("SELECT forever(1)").await.contains("in terms of itself"));
 }
 
 #[test]

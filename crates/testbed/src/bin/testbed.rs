@@ -24,12 +24,7 @@ struct Arguments {
 }
 
 fn main() -> io::Result<()> {
-    let Arguments {
-        real,
-        nodes,
-        memory,
-        file_backed,
-    } = Arguments::parse();
+    let Arguments { real, nodes, memory, file_backed } = Arguments::parse();
     let testbed = Testbed::start(Options {
         real,
         nodes: nodes.into(),

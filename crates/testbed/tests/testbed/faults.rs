@@ -66,22 +66,12 @@ fn the_real_server_under_faults() {
 }
 
 fn run_all(real: bool, default_runs: u64, records: i64) {
-    let setting = |name| {
-        env::var(name)
-            .ok()
-            .map(|text| text.parse::<u64>().expect("a number"))
-    };
-    let (first, runs) = (
-        setting("FAULT_SEED").unwrap_or(0),
-        setting("FAULT_RUNS").unwrap_or(default_runs),
-    );
-    let bed = Testbed::start(Options {
-        real,
-        nodes: NODES,
-        one_namespace: true,
-        ..Options::default()
-    })
-    .unwrap();
+    let setting = |name| env::var(name).ok().map(|text| text.parse::<u64>().expect("a number"));
+    let (first, runs) =
+        (setting("FAULT_SEED").unwrap_or(0), setting("FAULT_RUNS").unwrap_or(default_runs));
+    let bed =
+        Testbed::start(Options { real, nodes: NODES, one_namespace: true, ..Options::default() })
+            .unwrap();
     let workload = Workload::new(&bed, records);
     let mut spare_node = None;
     let mut tallies: BTreeMap<Fault, Tally> = BTreeMap::new();
@@ -118,10 +108,7 @@ fn run_all(real: bool, default_runs: u64, records: i64) {
         "only {ridden_out} of {runs} faults were ridden out"
     );
     if let Some(cuts) = tallies.get(&Fault::CutConnections) {
-        assert!(
-            cuts.retries > 0 || cuts.writes_in_doubt > 0,
-            "the cuts hit nothing"
-        );
+        assert!(cuts.retries > 0 || cuts.writes_in_doubt > 0, "the cuts hit nothing");
     }
 }
 
@@ -132,9 +119,7 @@ fn disturb(bed: &Testbed, fault: Fault, random: &mut StdRng, spare_node: &mut Op
     // Real nodes are missed after a second, so their waits fall on both sides of that.
     let longest_wait = if bed.sim().is_some() { 200 } else { 2500 };
     let mut wait = |share: u64| {
-        thread::sleep(Duration::from_millis(
-            random.random_range(0..longest_wait / share),
-        ))
+        thread::sleep(Duration::from_millis(random.random_range(0..longest_wait / share)))
     };
     wait(5);
     match fault {
@@ -155,9 +140,8 @@ fn disturb(bed: &Testbed, fault: Fault, random: &mut StdRng, spare_node: &mut Op
             bed.resume(node);
         }
         Fault::AddNode => {
-            let spare = spare_node
-                .inspect(|spare| bed.restart(*spare))
-                .unwrap_or_else(|| bed.add_node());
+            let spare =
+                spare_node.inspect(|spare| bed.restart(*spare)).unwrap_or_else(|| bed.add_node());
             *spare_node = Some(spare);
             bed.wait_until_stable();
             wait(5);

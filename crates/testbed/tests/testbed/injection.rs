@@ -9,11 +9,7 @@ use aeroflight_testbed::{Link, NAMESPACE, Options, Testbed};
 use crate::raw::{Answer, Request, batch, link};
 
 fn loaded(nodes: usize) -> Testbed {
-    let bed = Testbed::start(Options {
-        nodes,
-        ..Options::default()
-    })
-    .unwrap();
+    let bed = Testbed::start(Options { nodes, ..Options::default() }).unwrap();
     bed.load("s", (0..100).map(|key| Record::new(key).bin("n", key)));
     bed
 }
@@ -50,18 +46,11 @@ fn a_rejected_write_changes_nothing_but_one_whose_reply_is_lost_does() {
     let bed = loaded(1);
     let sim = bed.sim().unwrap();
     let write = |key| Request::record("s", key, flag::WRITE).write("n", -1);
-    let generation = |key| {
-        Request::record("s", key, flag::READ | flag::NO_BINS)
-            .command(&bed)
-            .header
-            .generation
-    };
+    let generation =
+        |key| Request::record("s", key, flag::READ | flag::NO_BINS).command(&bed).header.generation;
     sim.inject(Fault::RejectWrite(18).times(1));
-    let codes: Vec<u8> = batch(&bed, &[write(1), write(2)], None)
-        .0
-        .iter()
-        .map(|reply| reply.header.code)
-        .collect();
+    let codes: Vec<u8> =
+        batch(&bed, &[write(1), write(2)], None).0.iter().map(|reply| reply.header.code).collect();
     sim.inject(Fault::LoseWriteReply.times(1));
     assert!(write(3).start(link(&bed)).receive_while(|_| false).is_err());
     assert_eq!((codes, [1, 2, 3].map(generation)), (vec![18, 0], [1, 2, 2]));

@@ -15,27 +15,16 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 
 fn secured(users: impl IntoIterator<Item = User>, tls: Option<Tls>) -> Simulator {
-    Simulator::start(Config {
-        security: Some(Security::new(users)),
-        tls,
-        ..Config::default()
-    })
-    .unwrap()
+    Simulator::start(Config { security: Some(Security::new(users)), tls, ..Config::default() })
+        .unwrap()
 }
 
 fn internal(user: &str, password: &str) -> ClientPolicy {
-    ClientPolicy {
-        auth_mode: AuthMode::Internal(user.into(), password.into()),
-        ..anonymous()
-    }
+    ClientPolicy { auth_mode: AuthMode::Internal(user.into(), password.into()), ..anonymous() }
 }
 
 fn anonymous() -> ClientPolicy {
-    ClientPolicy {
-        timeout: 30_000,
-        login_timeout: 30_000,
-        ..ClientPolicy::default()
-    }
+    ClientPolicy { timeout: 30_000, login_timeout: 30_000, ..ClientPolicy::default() }
 }
 
 fn over_tls(
@@ -44,13 +33,8 @@ fn over_tls(
     own: Option<&Certificates>,
 ) -> ClientPolicy {
     let mut roots = rustls::RootCertStore::empty();
-    roots
-        .add(CertificateDer::from_pem_file(&trusted.ca).unwrap())
-        .unwrap();
-    #[expect(
-        deprecated,
-        reason = "ring is the one provider that the workspace builds"
-    )]
+    roots.add(CertificateDer::from_pem_file(&trusted.ca).unwrap()).unwrap();
+    #[expect(deprecated, reason = "ring is the one provider that the workspace builds")]
     let builder = rustls::ClientConfig::builder().with_root_certificates(roots);
     let config = match own {
         None => builder.with_no_client_auth(),
@@ -64,23 +48,13 @@ fn over_tls(
                 .unwrap()
         }
     };
-    ClientPolicy {
-        auth_mode,
-        tls_policy: Some(TlsPolicy::new(config)),
-        ..anonymous()
-    }
+    ClientPolicy { auth_mode, tls_policy: Some(TlsPolicy::new(config)), ..anonymous() }
 }
 
 async fn put(client: &Client, set: &str, key: i64) -> aerospike::Result<()> {
     let mut policy = WritePolicy::default();
     policy.base_policy.total_timeout = 30_000;
-    client
-        .put(
-            &policy,
-            &Key::new(NAMESPACE, set, key.into())?,
-            &[Bin::new("n", key.into())],
-        )
-        .await
+    client.put(&policy, &Key::new(NAMESPACE, set, key.into())?, &[Bin::new("n", key.into())]).await
 }
 
 /// Writes records through every node, and scans them back.
@@ -98,15 +72,7 @@ async fn assert_usable(policy: &ClientPolicy, seeds: String) {
         )
         .await
         .unwrap();
-    assert_eq!(
-        records
-            .into_stream()
-            .try_collect::<Vec<_>>()
-            .await
-            .unwrap()
-            .len(),
-        20
-    );
+    assert_eq!(records.into_stream().try_collect::<Vec<_>>().await.unwrap().len(), 20);
 }
 
 async fn is_refused(policy: ClientPolicy, seeds: String) -> bool {
@@ -117,11 +83,7 @@ async fn is_refused(policy: ClientPolicy, seeds: String) -> bool {
 async fn only_the_right_password_logs_in() {
     let sim = secured([User::internal("ada", "right")], None);
     assert_usable(&internal("ada", "right"), sim.seeds()).await;
-    for policy in [
-        internal("ada", "wrong"),
-        internal("nobody", "right"),
-        anonymous(),
-    ] {
+    for policy in [internal("ada", "wrong"), internal("nobody", "right"), anonymous()] {
         assert!(is_refused(policy, sim.seeds()).await);
     }
 }
@@ -140,14 +102,9 @@ async fn a_users_rights_hold_for_each_request() {
         ("ada", "other", Some(ResultCode::RoleViolation)),
         ("bo", "mine", Some(ResultCode::RoleViolation)),
     ] {
-        let client = Client::new(&internal(user, "pw"), &sim.seeds())
-            .await
-            .unwrap();
+        let client = Client::new(&internal(user, "pw"), &sim.seeds()).await.unwrap();
         assert_eq!(
-            put(&client, set, 1)
-                .await
-                .err()
-                .map(|error| error.server_result_code().unwrap()),
+            put(&client, set, 1).await.err().map(|error| error.server_result_code().unwrap()),
             expected
         );
     }
@@ -157,10 +114,7 @@ async fn a_users_rights_hold_for_each_request() {
 async fn an_expired_session_is_refused() {
     let sim = secured([User::internal("ada", "pw")], None);
     let client = Client::new(
-        &ClientPolicy {
-            tend_interval: 600_000,
-            ..internal("ada", "pw")
-        },
+        &ClientPolicy { tend_interval: 600_000, ..internal("ada", "pw") },
         &sim.seeds(),
     )
     .await
@@ -176,17 +130,10 @@ async fn an_expired_session_is_refused() {
 #[tokio::test]
 async fn an_external_user_logs_in_over_tls_or_over_tls_for_the_login_alone() {
     let (certificates, strangers) = (Certificates::generate(), Certificates::generate());
-    let sim = secured(
-        [User::external("ada", "right")],
-        Some(certificates.simulator_tls(false)),
-    );
+    let sim = secured([User::external("ada", "right")], Some(certificates.simulator_tls(false)));
     let seeds = || sim.tls_seeds().unwrap();
     let external = |password: &str, trusted| {
-        over_tls(
-            AuthMode::External("ada".into(), password.into()),
-            trusted,
-            None,
-        )
+        over_tls(AuthMode::External("ada".into(), password.into()), trusted, None)
     };
     let mut policy = external("right", &certificates);
     assert_usable(&policy, seeds()).await;
@@ -203,26 +150,10 @@ async fn a_client_certificate_logs_its_user_in() {
         Certificates::CLIENT_NAME,
         &fs::read_to_string(&certificates.client_certificate).unwrap(),
     );
-    let sim = secured(
-        [user],
-        Some(Tls {
-            tls_only: true,
-            ..certificates.simulator_tls(true)
-        }),
-    );
+    let sim = secured([user], Some(Tls { tls_only: true, ..certificates.simulator_tls(true) }));
     let seeds = || sim.tls_seeds().unwrap();
-    assert_usable(
-        &over_tls(AuthMode::Pki, &certificates, Some(&certificates)),
-        seeds(),
-    )
-    .await;
-    assert!(
-        is_refused(
-            over_tls(AuthMode::Pki, &certificates, Some(&strangers)),
-            seeds()
-        )
-        .await
-    );
+    assert_usable(&over_tls(AuthMode::Pki, &certificates, Some(&certificates)), seeds()).await;
+    assert!(is_refused(over_tls(AuthMode::Pki, &certificates, Some(&strangers)), seeds()).await);
     assert!(is_refused(anonymous(), sim.seeds()).await);
 }
 
@@ -242,9 +173,6 @@ async fn alternate_addresses_and_the_cluster_name_must_be_asked_for() {
     assert_usable(&policy("east"), sim.seeds()).await;
     assert!(is_refused(policy("west"), sim.seeds()).await);
     assert!(
-        Client::new(&anonymous(), &sim.seeds())
-            .await
-            .map_or(0, |client| client.nodes().len())
-            < 3
+        Client::new(&anonymous(), &sim.seeds()).await.map_or(0, |client| client.nodes().len()) < 3
     );
 }

@@ -36,19 +36,13 @@ pub(crate) fn link(bed: &Testbed) -> Link {
 
 impl Request {
     fn new(set: &str, flags: u32) -> Self {
-        Request::default()
-            .flags(flags)
-            .field(field::NAMESPACE, NAMESPACE)
-            .field(field::SET, set)
+        Request::default().flags(flags).field(field::NAMESPACE, NAMESPACE).field(field::SET, set)
     }
 
     /// A command for the record with this key.
     pub(crate) fn record(set: &str, key: i64, flags: u32) -> Self {
         let digest = Record::new(key).digest(set);
-        Request {
-            digest,
-            ..Request::new(set, flags).field(field::DIGEST, digest)
-        }
+        Request { digest, ..Request::new(set, flags).field(field::DIGEST, digest) }
     }
 
     /// A scan of every partition.
@@ -59,10 +53,7 @@ impl Request {
     pub(crate) fn partitions(self, partitions: impl IntoIterator<Item = u16>) -> Self {
         self.field(
             field::PARTITIONS,
-            partitions
-                .into_iter()
-                .flat_map(u16::to_le_bytes)
-                .collect::<Vec<_>>(),
+            partitions.into_iter().flat_map(u16::to_le_bytes).collect::<Vec<_>>(),
         )
     }
 
@@ -109,30 +100,19 @@ impl Request {
     }
 
     fn values(&self) -> Vec<Vec<u8>> {
-        self.ops
-            .iter()
-            .map(|(_, _, value)| value.to_bytes())
-            .collect()
+        self.ops.iter().map(|(_, _, value)| value.to_bytes()).collect()
     }
 
     fn message<'a>(&'a self, values: &'a [Vec<u8>]) -> Message<'a> {
-        let ops = self
-            .ops
-            .iter()
-            .zip(values)
-            .map(|((kind, name, value), bytes)| Op {
-                kind: *kind,
-                particle: value.particle(),
-                name: name.as_bytes(),
-                value: bytes,
-            });
+        let ops = self.ops.iter().zip(values).map(|((kind, name, value), bytes)| Op {
+            kind: *kind,
+            particle: value.particle(),
+            name: name.as_bytes(),
+            value: bytes,
+        });
         Message {
             header: self.header,
-            fields: self
-                .fields
-                .iter()
-                .map(|(kind, data)| (*kind, data.as_slice()))
-                .collect(),
+            fields: self.fields.iter().map(|(kind, data)| (*kind, data.as_slice())).collect(),
             ops: ops.collect(),
         }
     }
@@ -162,10 +142,8 @@ pub(crate) fn batch(
     requests: &[Request],
     filter: Option<&[u8]>,
 ) -> (Vec<Reply>, u8) {
-    let requests: Vec<Request> = requests
-        .iter()
-        .map(|request| request.clone().without(field::DIGEST))
-        .collect();
+    let requests: Vec<Request> =
+        requests.iter().map(|request| request.clone().without(field::DIGEST)).collect();
     let values: Vec<_> = requests.iter().map(Request::values).collect();
     let rows: Vec<_> = requests
         .iter()
@@ -187,19 +165,11 @@ pub(crate) fn batch(
 impl From<&Message<'_>> for Reply {
     fn from(message: &Message<'_>) -> Self {
         let bin = |op: &Op<'_>| {
-            (
-                String::from_utf8_lossy(op.name).into_owned(),
-                op.particle,
-                op.value.to_vec(),
-            )
+            (String::from_utf8_lossy(op.name).into_owned(), op.particle, op.value.to_vec())
         };
         Reply {
             header: message.header,
-            fields: message
-                .fields
-                .iter()
-                .map(|(kind, data)| (*kind, data.to_vec()))
-                .collect(),
+            fields: message.fields.iter().map(|(kind, data)| (*kind, data.to_vec())).collect(),
             bins: message.ops.iter().map(bin).collect(),
         }
     }

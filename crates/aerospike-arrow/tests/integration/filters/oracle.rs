@@ -33,27 +33,16 @@ fn nanos(unit: TimeUnit) -> i128 {
 }
 
 fn cells(array: &ArrayRef) -> Vec<Cell> {
-    (0..array.len())
-        .map(|row| cell(&array.slice(row, 1)))
-        .collect()
+    (0..array.len()).map(|row| cell(&array.slice(row, 1))).collect()
 }
 
 fn cell(one: &ArrayRef) -> Cell {
-    let whole = || {
-        i128::from(
-            cast(one, &DataType::Int64)
-                .unwrap()
-                .as_primitive::<Int64Type>()
-                .value(0),
-        )
-    };
+    let whole =
+        || i128::from(cast(one, &DataType::Int64).unwrap().as_primitive::<Int64Type>().value(0));
     match one.data_type() {
         _ if one.is_null(0) => Cell::Null,
         DataType::Float32 | DataType::Float64 => Cell::Float(
-            cast(one, &DataType::Float64)
-                .unwrap()
-                .as_primitive::<Float64Type>()
-                .value(0),
+            cast(one, &DataType::Float64).unwrap().as_primitive::<Float64Type>().value(0),
         ),
         DataType::Date32 => Cell::Whole(whole() * DAY),
         DataType::Timestamp(unit, _) => Cell::Whole(whole() * nanos(*unit)),
@@ -63,20 +52,11 @@ fn cell(one: &ArrayRef) -> Cell {
         DataType::List(_) => Cell::List(cells(&one.as_list::<i32>().value(0))),
         DataType::Struct(fields) => {
             let names = fields.iter().map(|field| field.name().clone().into());
-            Cell::Keyed(
-                names
-                    .zip(one.as_struct().columns().iter().map(cell))
-                    .collect(),
-            )
+            Cell::Keyed(names.zip(one.as_struct().columns().iter().map(cell)).collect())
         }
         DataType::Map(..) => {
             let entries = one.as_map().value(0);
-            let keys = entries
-                .column(0)
-                .as_string::<i32>()
-                .iter()
-                .flatten()
-                .map(Vec::from);
+            let keys = entries.column(0).as_string::<i32>().iter().flatten().map(Vec::from);
             Cell::Keyed(keys.zip(cells(entries.column(1))).collect())
         }
         _ => Cell::Whole(whole()),
@@ -99,11 +79,7 @@ fn constant(literal: &Literal) -> Cell {
 fn descend(cell: Cell, step: &Step) -> Cell {
     let found = match (cell, step) {
         (Cell::List(items), Step::Index(at)) => {
-            let at = if *at < 0 {
-                at + items.len() as i64
-            } else {
-                *at
-            };
+            let at = if *at < 0 { at + items.len() as i64 } else { *at };
             items.get(at as usize).cloned()
         }
         (Cell::Keyed(values), Step::Field(key) | Step::MapKey(Literal::String(key))) => {
@@ -156,9 +132,7 @@ impl Table {
         let mut rows = HashMap::<_, HashMap<_, _>>::new();
         for (field, column) in batch.schema().fields().iter().zip(batch.columns()) {
             for (key, cell) in keys.iter().zip(cells(column)) {
-                rows.entry(*key)
-                    .or_default()
-                    .insert(field.name().clone(), cell);
+                rows.entry(*key).or_default().insert(field.name().clone(), cell);
             }
         }
         Self(rows)

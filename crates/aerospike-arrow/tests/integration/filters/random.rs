@@ -67,14 +67,8 @@ const STRINGS: &[&str] = &[
     "NaN",
     "YQ==",
 ];
-const OPERATORS: &[CompareOp] = &[
-    CompareOp::Eq,
-    CompareOp::Ne,
-    CompareOp::Lt,
-    CompareOp::Le,
-    CompareOp::Gt,
-    CompareOp::Ge,
-];
+const OPERATORS: &[CompareOp] =
+    &[CompareOp::Eq, CompareOp::Ne, CompareOp::Lt, CompareOp::Le, CompareOp::Gt, CompareOp::Ge];
 
 fn pick<T: Clone>(rng: &mut StdRng, choices: &[T]) -> T {
     choices.choose(rng).unwrap().clone()
@@ -82,22 +76,10 @@ fn pick<T: Clone>(rng: &mut StdRng, choices: &[T]) -> T {
 
 pub(super) fn columns() -> Vec<Column> {
     let over = |name: &str, bin: &str, data_type, format| {
-        Column::new(
-            name,
-            data_type,
-            Source::Bin {
-                name: bin.into(),
-                format,
-            },
-        )
+        Column::new(name, data_type, Source::Bin { name: bin.into(), format })
     };
     let plain = |name, bin, data_type| over(name, bin, data_type, TimeFormat::EpochMillis);
-    let document = row([
-        ("a", Float64),
-        ("b", Utf8),
-        ("c", Boolean),
-        ("l", array(Int8)),
-    ]);
+    let document = row([("a", Float64), ("b", Utf8), ("c", Boolean), ("l", array(Int8))]);
     vec![
         plain("bigint", "i", Int64),
         plain("tinyint", "j", Int8),
@@ -111,18 +93,8 @@ pub(super) fn columns() -> Vec<Column> {
         plain("decimal", "g", Decimal128(5, 1)),
         plain("date", "i", Date32),
         plain("seconds", "j", Timestamp(Second, None)),
-        over(
-            "nanos",
-            "i",
-            Timestamp(Nanosecond, None),
-            TimeFormat::EpochSeconds,
-        ),
-        over(
-            "millis",
-            "j",
-            Timestamp(Millisecond, None),
-            TimeFormat::EpochSeconds,
-        ),
+        over("nanos", "i", Timestamp(Nanosecond, None), TimeFormat::EpochSeconds),
+        over("millis", "j", Timestamp(Millisecond, None), TimeFormat::EpochSeconds),
         plain("numbers", "l", array(Int64)),
         plain("words", "l", array(Utf8)),
         plain("row", "d", document),
@@ -136,11 +108,7 @@ pub(super) fn columns() -> Vec<Column> {
 
 /// Mostly a value of one of the `usual` kinds, and sometimes of any.
 fn value(rng: &mut StdRng, usual: &str) -> Value {
-    let kinds = if rng.random_ratio(3, 4) {
-        usual
-    } else {
-        "00ifsbxujem"
-    };
+    let kinds = if rng.random_ratio(3, 4) { usual } else { "00ifsbxujem" };
     match pick(rng, kinds.as_bytes()) {
         b'i' => pick(rng, INTEGERS).into(),
         b'f' => pick(rng, FLOATS).into(),
@@ -154,9 +122,8 @@ fn value(rng: &mut StdRng, usual: &str) -> Value {
         b'l' => Value::list((0..rng.random_range(1..4)).map(|_| value(rng, "is"))),
         b'd' => {
             let entries = [("a", "if"), ("b", "s"), ("c", "bi"), ("l", "l"), ("0", "s")];
-            let mut entries = entries
-                .map(|(key, usual)| (Value::from(key), value(rng, usual)))
-                .to_vec();
+            let mut entries =
+                entries.map(|(key, usual)| (Value::from(key), value(rng, usual))).to_vec();
             entries.push((1.into(), value(rng, "s")));
             entries.retain(|_| rng.random_ratio(2, 3));
             Value::map(entries)
@@ -178,13 +145,9 @@ pub(super) fn record(rng: &mut StdRng, key: i64) -> Record {
         ("l", "l"),
         ("d", "d"),
     ];
-    let record = Record::new(key)
-        .bin("n", key)
-        .bin("sparse", (key % 5 == 0).then_some(key));
+    let record = Record::new(key).bin("n", key).bin("sparse", (key % 5 == 0).then_some(key));
     let record = record.ttl(pick(rng, &[0, 1000, 100_000]));
-    bins.into_iter().fold(record, |record, (name, usual)| {
-        record.bin(name, value(rng, usual))
-    })
+    bins.into_iter().fold(record, |record, (name, usual)| record.bin(name, value(rng, usual)))
 }
 
 /// A column or a value inside one, with its type.
@@ -193,18 +156,12 @@ fn operand(rng: &mut StdRng, tested: &mut Vec<String>) -> (Operand, DataType) {
     let (mut path, mut data_type) = (Vec::new(), column.data_type.clone());
     while data_type.is_nested() && rng.random_ratio(2, 3) {
         let (step, inner) = match &data_type {
-            List(item) => (
-                Step::Index(rng.random_range(-4..4)),
-                item.data_type().clone(),
-            ),
+            List(item) => (Step::Index(rng.random_range(-4..4)), item.data_type().clone()),
             Struct(fields) => {
                 let field = pick(rng, fields);
                 (Step::Field(field.name().clone()), field.data_type().clone())
             }
-            _ => (
-                Step::MapKey(Literal::String(pick(rng, &["a", "c", "z"]).into())),
-                Int64,
-            ),
+            _ => (Step::MapKey(Literal::String(pick(rng, &["a", "c", "z"]).into())), Int64),
         };
         path.push(step);
         data_type = inner;
@@ -220,10 +177,9 @@ fn literal(rng: &mut StdRng, data_type: &DataType) -> Literal {
         Utf8 => Literal::String(pick(rng, STRINGS).into()),
         Binary => Literal::Bytes(pick(rng, STRINGS).into()),
         _ if data_type.is_temporal() && rng.random() => Literal::Date(rng.random_range(-1..3)),
-        _ if data_type.is_temporal() => Literal::Timestamp(
-            pick(rng, INTEGERS),
-            pick(rng, &[Second, Millisecond, Nanosecond]),
-        ),
+        _ if data_type.is_temporal() => {
+            Literal::Timestamp(pick(rng, INTEGERS), pick(rng, &[Second, Millisecond, Nanosecond]))
+        }
         _ if rng.random_ratio(if data_type.is_floating() { 4 } else { 1 }, 5) => {
             Literal::Double(pick(rng, FLOATS))
         }
@@ -275,19 +231,13 @@ fn leaf(rng: &mut StdRng, tested: &mut Vec<String>) -> Predicate {
                     vec![field("l"), Step::Index(0)],
                 ],
             );
-            let column = columns()
-                .into_iter()
-                .find(|column| column.name == "json")
-                .unwrap();
+            let column = columns().into_iter().find(|column| column.name == "json").unwrap();
             Predicate::JsonScalarEquals(Operand::Column { column, path }, pick(rng, STRINGS).into())
         }
         (Utf8, 1 | 2) => Predicate::StartsWith(left, pick(rng, STRINGS).into()),
         (_, 3) => {
             let length = pick(rng, &[1, 3, 3, 201]);
-            Predicate::In(
-                left,
-                (0..length).map(|_| literal(rng, &data_type)).collect(),
-            )
+            Predicate::In(left, (0..length).map(|_| literal(rng, &data_type)).collect())
         }
         (_, 4) => Predicate::NotDistinct(left, right(rng, tested)),
         (_, 5) => Predicate::Compare(right(rng, tested), pick(rng, OPERATORS), left),

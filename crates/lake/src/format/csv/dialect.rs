@@ -57,16 +57,10 @@ impl Dialect {
 
     /// Takes on the habits of the program that saved a file, from the top of that file.
     pub(super) fn learn(&mut self, options: &CsvOptions, header: Option<&Record>, rows: &[Record]) {
-        let cells = || {
-            rows.iter()
-                .flat_map(|row| &row.cells)
-                .flatten()
-                .map(|cell| cell.trim())
-        };
+        let cells = || rows.iter().flat_map(|row| &row.cells).flatten().map(|cell| cell.trim());
         let has_decimal = |mark: char| {
-            let mut marked = cells()
-                .filter(|cell| cell.contains(mark))
-                .map(|cell| cell.replace(mark, "."));
+            let mut marked =
+                cells().filter(|cell| cell.contains(mark)).map(|cell| cell.replace(mark, "."));
             marked.any(|cell| Number::parse(&cell).is_some_and(|number| !may_be_thousands(&number)))
         };
         let may_have_decimal_commas = match self.separator {
@@ -99,11 +93,7 @@ impl Dialect {
             if let Some(quoted) = text.trim_start_matches(padding).strip_prefix(self.quote) {
                 let Some((content, after)) = self.unquote(quoted) else {
                     if rest.is_all {
-                        bail!(
-                            DataLoss,
-                            "the quote that opens {} is never closed",
-                            excerpt(quoted)
-                        );
+                        bail!(DataLoss, "the quote that opens {} is never closed", excerpt(quoted));
                     }
                     return Ok(None);
                 };

@@ -40,32 +40,20 @@ impl Header {
         columns: Option<&Fields>,
         is_exported: bool,
     ) -> Result<Option<(Self, usize)>, Fault> {
-        let (hint, hint_length) = if is_exported {
-            (Some(','), 0)
-        } else {
-            separator_hint(rest.text)
-        };
+        let (hint, hint_length) =
+            if is_exported { (Some(','), 0) } else { separator_hint(rest.text) };
         let above_header = options.header_lines.unwrap_or(0).saturating_sub(1);
         let start = hint_length.max(lines_length(rest.text, above_header.into()));
-        let separators = options
-            .separator
-            .or(hint)
-            .map_or(SEPARATORS.to_vec(), |known| vec![known]);
+        let separators =
+            options.separator.or(hint).map_or(SEPARATORS.to_vec(), |known| vec![known]);
         let (readings, faults): (Vec<_>, Vec<_>) = separators
             .iter()
             .map(|&separator| {
-                Reading::new(
-                    rest,
-                    start,
-                    Dialect::new(options, Some(separator)),
-                    is_exported,
-                )
+                Reading::new(rest, start, Dialect::new(options, Some(separator)), is_exported)
             })
             .partition_result();
-        let readings: Vec<_> = readings
-            .into_iter()
-            .filter(|reading| !reading.records.is_empty())
-            .collect();
+        let readings: Vec<_> =
+            readings.into_iter().filter(|reading| !reading.records.is_empty()).collect();
         if readings.is_empty() {
             return faults.into_iter().next().map_or(Ok(None), Err);
         }
@@ -75,9 +63,8 @@ impl Header {
             (_, header_lines) => Self::by_position(&readings, columns, header_lines, is_exported),
         }
         .map_err(at_start)?;
-        let chosen = readings
-            .iter()
-            .find(|reading| reading.dialect.separator == header.dialect.separator);
+        let chosen =
+            readings.iter().find(|reading| reading.dialect.separator == header.dialect.separator);
         if let Some(Reading { records, .. }) = chosen.filter(|_| !is_exported) {
             let (above, rows) =
                 records.split_at(records.partition_point(|record| record.end <= length));
@@ -124,10 +111,7 @@ impl Header {
                 "the header {} does not name the column {}. Use the file's names, or read by position: set skip_header_line_count \
                  to the number of lines above the data",
                 excerpt(&header.names.join(", ")),
-                missing
-                    .map(|(column, _)| column.name())
-                    .take(10)
-                    .join(", or ")
+                missing.map(|(column, _)| column.name()).take(10).join(", or ")
             );
         }
         Ok((header, length))
@@ -148,9 +132,8 @@ impl Header {
         let Some(columns) = columns else {
             if header_lines.is_none()
                 && !is_exported
-                && let Some(value) = names
-                    .iter()
-                    .find(|name| Kinds::of_text(name).is_number_or_time())
+                && let Some(value) =
+                    names.iter().find(|name| Kinds::of_text(name).is_number_or_time())
             {
                 bail!(
                     FailedPrecondition,
@@ -158,14 +141,7 @@ impl Header {
                     excerpt(value)
                 );
             }
-            return Ok((
-                Self {
-                    dialect,
-                    names,
-                    positions: Vec::new(),
-                },
-                length,
-            ));
+            return Ok((Self { dialect, names, positions: Vec::new() }, length));
         };
         let by_name = trimmed_names(columns)
             .positions(&names)
@@ -175,34 +151,21 @@ impl Header {
             names.resize(columns.len(), String::new());
             (0..columns.len()).map(Some).collect()
         });
-        Ok((
-            Self {
-                dialect,
-                names,
-                positions,
-            },
-            length,
-        ))
+        Ok((Self { dialect, names, positions }, length))
     }
 
     /// Files that were joined end to end have the header again.
     pub(super) fn is_repeated_by(&self, cells: &[Cell]) -> bool {
-        let texts = cells.iter().map(|cell| {
-            cell.as_deref()
-                .unwrap_or_default()
-                .trim_start_matches('\u{feff}')
-                .trim()
-        });
+        let texts = cells
+            .iter()
+            .map(|cell| cell.as_deref().unwrap_or_default().trim_start_matches('\u{feff}').trim());
         // One word may well be a value too.
         self.names.len() > 1 && texts.eq(self.names.iter().map(String::as_str))
     }
 
     /// Spreadsheets pad rows with empty cells, but never cut them short.
     pub(super) fn check_width(&self, cells: &[Cell]) -> Result<()> {
-        if !cells
-            .get(self.names.len()..)
-            .is_some_and(|extra| extra.iter().all(is_blank))
-        {
+        if !cells.get(self.names.len()..).is_some_and(|extra| extra.iter().all(is_blank)) {
             bail!(
                 DataLoss,
                 "the row has {} cells separated by {:?}, where {} were expected. Put quotes around cells that hold the separator, or \
@@ -225,10 +188,7 @@ impl<'a> Reading<'a> {
     ) -> Result<Self, Fault> {
         let mut records = Vec::new();
         while records.len() < LOOKAHEAD && start < rest.text.len() {
-            match dialect.record(Rest {
-                text: &rest.text[start..],
-                ..rest
-            }) {
+            match dialect.record(Rest { text: &rest.text[start..], ..rest }) {
                 Ok(Some((cells, length))) => {
                     if keeps_blank_rows || !cells.iter().all(is_blank) {
                         records.push(Record {
@@ -250,19 +210,11 @@ impl<'a> Reading<'a> {
 
     /// The one that splits the first line or, if several do, all lines evenly.
     fn likeliest(readings: &[Self]) -> Result<&Self> {
-        let splitting: Vec<_> = readings
-            .iter()
-            .filter(|reading| reading.records[0].cells.len() > 1)
-            .collect();
+        let splitting: Vec<_> =
+            readings.iter().filter(|reading| reading.records[0].cells.len() > 1).collect();
         let even: Vec<_> = splitting
             .iter()
-            .filter(|reading| {
-                reading
-                    .records
-                    .iter()
-                    .map(|record| record.cells.len())
-                    .all_equal()
-            })
+            .filter(|reading| reading.records.iter().map(|record| record.cells.len()).all_equal())
             .collect();
         match (&splitting[..], &even[..]) {
             ([], _) => Ok(&readings[0]),
@@ -280,11 +232,7 @@ impl<'a> Reading<'a> {
 impl Record<'_> {
     /// The cells as a header, without the empty ones at its end.
     fn names(&self) -> Vec<String> {
-        let width = self
-            .cells
-            .iter()
-            .rposition(|cell| !is_blank(cell))
-            .map_or(0, |last| last + 1);
+        let width = self.cells.iter().rposition(|cell| !is_blank(cell)).map_or(0, |last| last + 1);
         let name = |(position, cell): (usize, &Cell)| match cell.as_deref().map(str::trim) {
             None | Some("") => unnamed(position),
             Some(name) => name.to_owned(),
@@ -306,11 +254,7 @@ fn unnamed(position: usize) -> String {
 /// Excel's first line, such as `sep=;`, and its length.
 fn separator_hint(text: &str) -> (Option<char>, usize) {
     let length = lines_length(text, 1);
-    match text[..length]
-        .trim_end_matches(['\r', '\n'])
-        .trim_matches('"')
-        .as_bytes()
-    {
+    match text[..length].trim_end_matches(['\r', '\n']).trim_matches('"').as_bytes() {
         [b's', b'e', b'p', b'=', separator] => (Some(char::from(*separator)), length),
         _ => (None, 0),
     }

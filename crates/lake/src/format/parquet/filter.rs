@@ -36,15 +36,11 @@ pub(super) fn for_file(
             Origin::File(place) => positions[*place],
         };
         let Some(position) = position else {
-            return Some(Arc::new(Literal::new(
-                ScalarValue::try_from(data_type).ok()?,
-            )));
+            return Some(Arc::new(Literal::new(ScalarValue::try_from(data_type).ok()?)));
         };
         // Statistics leave out NaN, which sorts above every number.
         if has_floats(data_type)
-            && !conditions
-                .iter()
-                .any(|condition| excludes_nan(condition, column))
+            && !conditions.iter().any(|condition| excludes_nan(condition, column))
         {
             return None;
         }
@@ -58,9 +54,7 @@ pub(super) fn for_file(
         }
     };
     let restate = |condition: &&Expr| {
-        collect_columns(condition)
-            .iter()
-            .try_for_each(|column| in_file(column).map(drop))?;
+        collect_columns(condition).iter().try_for_each(|column| in_file(column).map(drop))?;
         let restated = Arc::clone(condition).transform_up(|expr| {
             Ok(expr
                 .downcast_ref::<Column>()
@@ -84,27 +78,17 @@ fn excludes_nan(condition: &Expr, column: &Column) -> bool {
     let Some(comparison) = condition.downcast_ref::<BinaryExpr>() else {
         return false;
     };
-    let is_number = match comparison
-        .right()
-        .downcast_ref::<Literal>()
-        .map(Literal::value)
-    {
+    let is_number = match comparison.right().downcast_ref::<Literal>().map(Literal::value) {
         Some(ScalarValue::Float64(Some(bound))) => !bound.is_nan(),
         Some(ScalarValue::Float32(Some(bound))) => !bound.is_nan(),
         _ => false,
     };
     is_number
-        && matches!(
-            comparison.op(),
-            Operator::Lt | Operator::LtEq | Operator::Eq
-        )
+        && matches!(comparison.op(), Operator::Lt | Operator::LtEq | Operator::Eq)
         && comparison.left().downcast_ref() == Some(column)
 }
 
 fn cast_keeps_order(from: &DataType, to: &DataType) -> bool {
     (from.is_signed_integer() && to.is_signed_integer())
-        || matches!(
-            (from, to),
-            (DataType::Timestamp(..), DataType::Timestamp(..))
-        )
+        || matches!((from, to), (DataType::Timestamp(..), DataType::Timestamp(..)))
 }

@@ -42,17 +42,10 @@ struct File {
 impl Footer {
     pub(crate) async fn read(store: &dyn Store, object: &Object) -> Result<Self> {
         let url = store.location().url_of(&object.path).into();
-        let file = File {
-            url,
-            size: object.size,
-            content: store.open(object).await?,
-        };
+        let file = File { url, size: object.size, content: store.open(object).await? };
         let reader = ParquetMetaDataReader::new().with_prefetch_hint(Some(FOOTER_GUESS_BYTES));
         match reader.load_and_finish(&file, object.size).await {
-            Ok(metadata) => Ok(Self {
-                file,
-                metadata: Arc::new(metadata),
-            }),
+            Ok(metadata) => Ok(Self { file, metadata: Arc::new(metadata) }),
             Err(error) => Err(file.failure(&error)),
         }
     }
@@ -62,18 +55,16 @@ impl Footer {
     }
 
     pub(crate) fn rows(&self) -> usize {
-        self.metadata
-            .file_metadata()
-            .num_rows()
-            .try_into()
-            .unwrap_or_default()
+        self.metadata.file_metadata().num_rows().try_into().unwrap_or_default()
     }
 
     /// Before compression; at least one.
     pub(crate) fn bytes_per_row(&self) -> usize {
-        let bytes = self.metadata.row_groups().iter().fold(0_i64, |sum, group| {
-            sum.saturating_add(group.total_byte_size())
-        });
+        let bytes = self
+            .metadata
+            .row_groups()
+            .iter()
+            .fold(0_i64, |sum, group| sum.saturating_add(group.total_byte_size()));
         (usize::try_from(bytes).unwrap_or_default() / self.rows().max(1)).max(1)
     }
 
@@ -87,9 +78,8 @@ impl Footer {
         let mut columns = descriptor.columns().iter();
         let fields = plain.fields().iter().map(|field| {
             let declared = declared.find(field.name()).ok().flatten();
-            let int96_unit = declared.map_or(TimeUnit::Microsecond, |index| {
-                int96_unit(wanted[index].data_type())
-            });
+            let int96_unit = declared
+                .map_or(TimeUnit::Microsecond, |index| int96_unit(wanted[index].data_type()));
             retype(field, &mut |leaf| match (leaf, columns.next()) {
                 (_, Some(column)) if column.physical_type() == PhysicalType::INT96 => {
                     DataType::Timestamp(int96_unit, None)
@@ -144,23 +134,17 @@ fn retype(field: &Field, convert: &mut dyn FnMut(&DataType) -> DataType) -> Fiel
 impl File {
     async fn read(&self, range: Range<u64>) -> Result<Bytes, ParquetError> {
         if range.start > range.end || range.end > self.size {
-            return Err(ParquetError::General(
-                "its metadata points outside it".into(),
-            ));
+            return Err(ParquetError::General("its metadata points outside it".into()));
         }
         if range.is_empty() {
             return Ok(Bytes::new());
         }
-        self.content
-            .read(range)
-            .await
-            .map_err(|error| ParquetError::External(Box::new(error)))
+        self.content.read(range).await.map_err(|error| ParquetError::External(Box::new(error)))
     }
 
     fn failure(&self, error: &(dyn std::error::Error + 'static)) -> Error {
-        let root = std::iter::successors(Some(error), |&cause| cause.source())
-            .last()
-            .unwrap_or(error);
+        let root =
+            std::iter::successors(Some(error), |&cause| cause.source()).last().unwrap_or(error);
         let corrupt = || {
             error!(
                 DataLoss,

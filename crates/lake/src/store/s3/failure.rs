@@ -11,11 +11,7 @@ pub(super) fn describe(url: &str, error: &S3Error) -> Error {
     // The client keeps the status and the server's code private, except in its text.
     let text = error.to_string();
     let word_after = |label: &str| {
-        let word = text
-            .split_once(label)?
-            .1
-            .split(|c: char| !c.is_ascii_alphanumeric())
-            .next()?;
+        let word = text.split_once(label)?.1.split(|c: char| !c.is_ascii_alphanumeric()).next()?;
         (1..=64).contains(&word.len()).then_some(word)
     };
     let (code, status) = (word_after("<Code>"), word_after("status code: "));
@@ -39,24 +35,17 @@ pub(super) fn describe(url: &str, error: &S3Error) -> Error {
         ),
         (_, _, Some("400")) => (ErrorKind::FailedPrecondition, "S3 rejected the request"),
         _ => match transport.map(HttpError::kind) {
-            Some(HttpErrorKind::Timeout) => (
-                ErrorKind::Unavailable,
-                "the request to S3, or for its credentials, timed out",
-            ),
+            Some(HttpErrorKind::Timeout) => {
+                (ErrorKind::Unavailable, "the request to S3, or for its credentials, timed out")
+            }
             Some(_) => (
                 ErrorKind::Unavailable,
                 "the gateway cannot reach S3, or the source of its credentials. Check its endpoint, network and certificates",
             ),
-            None => (
-                ErrorKind::Unavailable,
-                "the request to S3, or for its credentials, failed",
-            ),
+            None => (ErrorKind::Unavailable, "the request to S3, or for its credentials, failed"),
         },
     };
-    let detail = code
-        .or(status)
-        .map(|detail| format!(" ({detail})"))
-        .unwrap_or_default();
+    let detail = code.or(status).map(|detail| format!(" ({detail})")).unwrap_or_default();
     Error::new(kind, format!("{url}: {cause}{detail}"))
 }
 

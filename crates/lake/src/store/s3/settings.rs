@@ -30,12 +30,7 @@ impl Default for S3Settings {
             .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
             .filter(|(name, _)| name.starts_with("AWS_"))
             .collect();
-        Self {
-            endpoint: None,
-            region: None,
-            instance_credentials: false,
-            variables,
-        }
+        Self { endpoint: None, region: None, instance_credentials: false, variables }
     }
 }
 
@@ -60,9 +55,7 @@ impl S3Settings {
             ..RetryConfig::default()
         };
         // Not every server has bulk deletion, and files are deleted one by one in any case.
-        let mut builder = AmazonS3Builder::new()
-            .with_retry(retry)
-            .with_disable_bulk_delete(true);
+        let mut builder = AmazonS3Builder::new().with_retry(retry).with_disable_bulk_delete(true);
         for (name, value) in &self.variables {
             // A mounted secret often ends in a line break, and an unset template leaves an empty value.
             let value = value.trim();
@@ -85,18 +78,14 @@ impl S3Settings {
             .get_config_value(&Key::Region)
             .is_some_and(|region| !region.chars().all(is_in_name))
         {
-            bail!(
-                InvalidArgument,
-                "the S3 region must be a name such as eu-west-1"
-            );
+            bail!(InvalidArgument, "the S3 region must be a name such as eu-west-1");
         }
         let variable = builder
             .get_config_value(&Key::S3Endpoint)
             .or_else(|| builder.get_config_value(&Key::Endpoint));
         if let Some(endpoint) = self.endpoint.clone().or(variable) {
-            let url = Url::parse(&endpoint)
-                .ok()
-                .filter(|url| matches!(url.scheme(), "http" | "https"));
+            let url =
+                Url::parse(&endpoint).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
             let Some(url) = url.filter(|url| url.username().is_empty() && url.query().is_none())
             else {
                 bail!(
@@ -139,15 +128,10 @@ fn has_credentials(builder: &AmazonS3Builder) -> bool {
         &[Key::AccessKeyId, Key::SecretAccessKey],
         &[Key::WebIdentityTokenFile, Key::RoleArn],
         &[Key::ContainerCredentialsRelativeUri],
-        &[
-            Key::ContainerCredentialsFullUri,
-            Key::ContainerAuthorizationTokenFile,
-        ],
+        &[Key::ContainerCredentialsFullUri, Key::ContainerAuthorizationTokenFile],
     ];
-    sources.iter().any(|keys| {
-        keys.iter()
-            .all(|key| builder.get_config_value(key).is_some())
-    }) || builder
-        .get_config_value(&Key::SkipSignature)
-        .is_some_and(|skip| skip.eq_ignore_ascii_case("true"))
+    sources.iter().any(|keys| keys.iter().all(|key| builder.get_config_value(key).is_some()))
+        || builder
+            .get_config_value(&Key::SkipSignature)
+            .is_some_and(|skip| skip.eq_ignore_ascii_case("true"))
 }

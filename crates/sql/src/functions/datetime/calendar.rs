@@ -15,9 +15,7 @@ use crate::types::Type;
 
 pub(super) fn register(registry: &mut Registry) {
     registry.strict("date_trunc", "varchar, TEMPORAL -> TEMPORAL", |row| {
-        Ok(Datum::Time(
-            Unit::named(row)?.truncate(row[1].wide(), Zone::of(row.returns)?)?,
-        ))
+        Ok(Datum::Time(Unit::named(row)?.truncate(row[1].wide(), Zone::of(row.returns)?)?))
     });
     registry.strict("date_add", "varchar, bigint, TEMPORAL -> TEMPORAL", |row| {
         shifted(Unit::named(row)?, row[1].wide(), &row[2], row.returns)
@@ -26,11 +24,7 @@ pub(super) fn register(registry: &mut Registry) {
     registry.strict("$date_diff", "varchar, TEMPORAL, any -> bigint", |row| {
         let [start, end] =
             [1, 2].map(|index| row[index].wide() - row[index].wide().rem_euclid(NANOS_PER_MILLI));
-        Ok(Datum::Decimal(Unit::named(row)?.between(
-            start,
-            end,
-            Zone::of(&row.types[1])?,
-        )?))
+        Ok(Datum::Decimal(Unit::named(row)?.between(start, end, Zone::of(&row.types[1])?)?))
     });
 
     registry.strict("$add", "INTERVAL, INTERVAL -> INTERVAL", |row| {
@@ -46,28 +40,18 @@ pub(super) fn register(registry: &mut Registry) {
     registry.composed("$subtract", "TEMPORAL, INTERVAL -> TEMPORAL", |whole| {
         call("$add", [whole.value(0), call("$negate", [whole.value(1)])?])
     });
-    registry.composed(
-        "$subtract",
-        "any, any -> interval day to second",
-        |mut whole| {
-            whole.values = whole
-                .values
-                .into_iter()
-                .map(in_utc)
-                .collect::<Result<_>>()?;
-            let (left, right) = (&whole.values[0].ty, &whole.values[1].ty);
-            let is_temporal = matches!(
-                left.common(right),
-                Some(Type::Date | Type::Time(_) | Type::Timestamp(_) | Type::Zoned(..))
-            );
-            ensure!(is_temporal, "cannot subtract {right} from {left}");
-            whole.returning(Type::Duration, |row| {
-                Ok(Datum::Decimal(
-                    round_time(row[0].wide() - row[1].wide(), 3) / NANOS_PER_MILLI,
-                ))
-            })
-        },
-    );
+    registry.composed("$subtract", "any, any -> interval day to second", |mut whole| {
+        whole.values = whole.values.into_iter().map(in_utc).collect::<Result<_>>()?;
+        let (left, right) = (&whole.values[0].ty, &whole.values[1].ty);
+        let is_temporal = matches!(
+            left.common(right),
+            Some(Type::Date | Type::Time(_) | Type::Timestamp(_) | Type::Zoned(..))
+        );
+        ensure!(is_temporal, "cannot subtract {right} from {left}");
+        whole.returning(Type::Duration, |row| {
+            Ok(Datum::Decimal(round_time(row[0].wide() - row[1].wide(), 3) / NANOS_PER_MILLI))
+        })
+    });
     registry.strict(
         "$multiply",
         "INTERVAL, bigint -> INTERVAL | bigint, INTERVAL -> INTERVAL",
@@ -94,9 +78,7 @@ pub(super) fn register(registry: &mut Registry) {
             };
             sequence_length((stop - start).signum(), step.signum())?;
             let length = sequence_length(unit.between(start, stop, Zone::UTC)?, step)?;
-            (0..length)
-                .map(|index| shifted(unit, index * step, &row[0], &row.types[0]))
-                .collect()
+            (0..length).map(|index| shifted(unit, index * step, &row[0], &row.types[0])).collect()
         },
     );
 }
@@ -129,12 +111,8 @@ impl Unit {
             Type::Time(_) => &UNITS[..4],
             _ => &UNITS,
         };
-        let found = allowed
-            .iter()
-            .find(|(known, _)| known.eq_ignore_ascii_case(name));
-        Ok(found
-            .ok_or_else(|| invalid!("'{}' is not a unit of {ty}", excerpt(name)))?
-            .1)
+        let found = allowed.iter().find(|(known, _)| known.eq_ignore_ascii_case(name));
+        Ok(found.ok_or_else(|| invalid!("'{}' is not a unit of {ty}", excerpt(name)))?.1)
     }
 
     /// An interval as a count of a unit, for adding to a value of type `to`.
@@ -245,22 +223,11 @@ fn add_interval(call: Call) -> Result<Typed> {
 fn date_diff(whole: Call) -> Result<Typed> {
     let (start, end) = (whole.value(1), in_utc(whole.value(2))?);
     let common = Type::common_of([&end.ty, &start.ty], "date_diff")?;
-    let start = if matches!(start.ty, Type::Zoned(..)) {
-        start
-    } else {
-        coerce(start, &common)?
-    };
+    let start = if matches!(start.ty, Type::Zoned(..)) { start } else { coerce(start, &common)? };
     let end = if matches!(common, Type::Zoned(..)) && end.ty != Type::Date {
         end
     } else {
-        coerce(
-            end,
-            &if matches!(common, Type::Zoned(..)) {
-                Type::Timestamp(0)
-            } else {
-                common
-            },
-        )?
+        coerce(end, &if matches!(common, Type::Zoned(..)) { Type::Timestamp(0) } else { common })?
     };
     call("$date_diff", [whole.value(0), start, end])
 }

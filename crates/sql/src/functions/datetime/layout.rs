@@ -55,20 +55,11 @@ pub(super) enum Field {
     Nanosecond,
 }
 
-const DAYS: [&str; 7] = [
-    "Monday",
-    "Tuesday",
-    "Wednesday",
-    "Thursday",
-    "Friday",
-    "Saturday",
-    "Sunday",
-];
+const DAYS: [&str; 7] =
+    ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"];
 
 fn month_names() -> impl Iterator<Item = &'static str> {
-    (1..=12)
-        .filter_map(|number| Month::try_from(number).ok())
-        .map(|month| month.name())
+    (1..=12).filter_map(|number| Month::try_from(number).ok()).map(|month| month.name())
 }
 
 impl Field {
@@ -113,16 +104,11 @@ impl Layout {
                     )
                 }
                 Item::MonthName { is_short } => {
-                    out += cut(
-                        month_names().nth(moment.month0() as usize).unwrap_or("???"),
-                        is_short,
-                    )
+                    out +=
+                        cut(month_names().nth(moment.month0() as usize).unwrap_or("???"), is_short)
                 }
                 Item::DayName { is_short } => {
-                    out += cut(
-                        DAYS[moment.weekday().num_days_from_monday() as usize],
-                        is_short,
-                    )
+                    out += cut(DAYS[moment.weekday().num_days_from_monday() as usize], is_short)
                 }
                 Item::HalfDay => out += if moment.hour() < 12 { "AM" } else { "PM" },
                 Item::Offset(separator) => out += &format_offset(zone.offset(instant)?, separator),
@@ -137,20 +123,13 @@ impl Layout {
 
     /// The time on the clock, and the zone of that clock.
     pub(super) fn read(&self, text: &str) -> Result<(i128, Zone)> {
-        let mut reading = Reading {
-            rest: text,
-            fields: HashMap::new(),
-            zone: Zone::UTC,
-        };
+        let mut reading = Reading { rest: text, fields: HashMap::new(), zone: Zone::UTC };
         let is_whole =
             self.0.iter().all(|item| reading.take(item).is_some()) && reading.rest.is_empty();
         let local = is_whole.then(|| reading.resolve()).flatten();
         Ok((
             nanos(local.ok_or_else(|| {
-                invalid!(
-                    "'{}' does not fit the format, or is no real time",
-                    excerpt(text)
-                )
+                invalid!("'{}' does not fit the format, or is no real time", excerpt(text))
             })?),
             reading.zone,
         ))
@@ -168,27 +147,13 @@ impl<'a> Reading<'a> {
         let (field, value) = match *item {
             Item::Literal(character) => return self.word(character.encode_utf8(&mut [0; 4])),
             Item::Number(field, _, most) => {
-                let sign = if field == Field::Year && self.word("-").is_some() {
-                    -1
-                } else {
-                    1
-                };
-                (
-                    field,
-                    sign * self
-                        .run(most, |next| next.is_ascii_digit())?
-                        .parse::<i64>()
-                        .ok()?,
-                )
+                let sign = if field == Field::Year && self.word("-").is_some() { -1 } else { 1 };
+                (field, sign * self.run(most, |next| next.is_ascii_digit())?.parse::<i64>().ok()?)
             }
             Item::ShortYear(field, first) => {
-                let digits = self
-                    .run(2, |next| next.is_ascii_digit())
-                    .filter(|digits| digits.len() == 2)?;
-                (
-                    field,
-                    first + (digits.parse::<i64>().ok()? - first).rem_euclid(100),
-                )
+                let digits =
+                    self.run(2, |next| next.is_ascii_digit()).filter(|digits| digits.len() == 2)?;
+                (field, first + (digits.parse::<i64>().ok()? - first).rem_euclid(100))
             }
             Item::Fraction(_, most) => (
                 Field::Nanosecond,
@@ -199,14 +164,11 @@ impl<'a> Reading<'a> {
             Item::DayName { .. } => (Field::DayOfWeek, self.name(DAYS.into_iter())?),
             Item::HalfDay => (
                 Field::Afternoon,
-                self.word("AM")
-                    .map(|()| 0)
-                    .or_else(|| self.word("PM").map(|()| 1))?,
+                self.word("AM").map(|()| 0).or_else(|| self.word("PM").map(|()| 1))?,
             ),
             Item::Offset(_) | Item::ZoneName | Item::ZoneAbbreviation => {
-                let name = self.run(64, |next| {
-                    next.is_ascii_alphanumeric() || "+-:/_".contains(next)
-                })?;
+                let name =
+                    self.run(64, |next| next.is_ascii_alphanumeric() || "+-:/_".contains(next))?;
                 self.zone = Zone::parse(name).ok().filter(|zone| {
                     matches!(item, Item::ZoneName) || matches!(zone, Zone::Fixed(_))
                 })?;
@@ -228,13 +190,8 @@ impl<'a> Reading<'a> {
 
     /// From one to `most` ASCII characters that pass `test`.
     fn run(&mut self, most: usize, test: fn(char) -> bool) -> Option<&'a str> {
-        let (run, rest) = self.rest.split_at(
-            self.rest
-                .chars()
-                .take(most)
-                .take_while(|next| test(*next))
-                .count(),
-        );
+        let (run, rest) =
+            self.rest.split_at(self.rest.chars().take(most).take_while(|next| test(*next)).count());
         self.rest = rest;
         (!run.is_empty()).then_some(run)
     }
@@ -242,27 +199,17 @@ impl<'a> Reading<'a> {
     /// The number, from 1, of the name that comes next, whole or in three letters.
     fn name(&mut self, names: impl Iterator<Item = &'static str>) -> Option<i64> {
         names.zip(1..).find_map(|(name, number)| {
-            self.word(name)
-                .or_else(|| self.word(&name[..3]))
-                .map(|()| number)
+            self.word(name).or_else(|| self.word(&name[..3])).map(|()| number)
         })
     }
 
     fn resolve(&self) -> Option<NaiveDateTime> {
-        let get = |field| {
-            self.fields
-                .get(&field)
-                .map(|value| u32::try_from(*value).unwrap_or(u32::MAX))
-        };
-        let year = |field| {
-            self.fields
-                .get(&field)
-                .map(|year| i32::try_from(*year).unwrap_or(i32::MAX))
-        };
+        let get =
+            |field| self.fields.get(&field).map(|value| u32::try_from(*value).unwrap_or(u32::MAX));
+        let year =
+            |field| self.fields.get(&field).map(|year| i32::try_from(*year).unwrap_or(i32::MAX));
         let weekday = Weekday::try_from(
-            u8::try_from(get(Field::DayOfWeek).unwrap_or(1))
-                .ok()?
-                .checked_sub(1)?,
+            u8::try_from(get(Field::DayOfWeek).unwrap_or(1)).ok()?.checked_sub(1)?,
         )
         .ok()?;
         // Trino's parser takes a month and day without a year to be in 2000.
@@ -275,11 +222,7 @@ impl<'a> Reading<'a> {
             1970
         };
         let calendar_year = year(Field::Year).unwrap_or(default_year);
-        let mut date = match (
-            year(Field::WeekYear),
-            get(Field::Week),
-            get(Field::DayOfYear),
-        ) {
+        let mut date = match (year(Field::WeekYear), get(Field::Week), get(Field::DayOfYear)) {
             (Some(week_year), week, None) if get(Field::Month).is_none() => {
                 NaiveDate::from_isoywd_opt(week_year, week.unwrap_or(1), weekday)?
             }
@@ -307,18 +250,12 @@ impl<'a> Reading<'a> {
         {
             return None;
         }
-        let half_hour = get(Field::HalfHour)
-            .or(get(Field::HalfClockHour))
-            .unwrap_or(0)
-            % 12
+        let half_hour = get(Field::HalfHour).or(get(Field::HalfClockHour)).unwrap_or(0) % 12
             + 12 * get(Field::Afternoon).unwrap_or(0);
-        let hour = get(Field::Hour)
-            .or(get(Field::ClockHour).map(|hour| hour % 24))
-            .unwrap_or(half_hour);
+        let hour =
+            get(Field::Hour).or(get(Field::ClockHour).map(|hour| hour % 24)).unwrap_or(half_hour);
         let [minute, second, nanosecond] =
             [Field::Minute, Field::Second, Field::Nanosecond].map(|field| get(field).unwrap_or(0));
-        Some(date.and_time(NaiveTime::from_hms_nano_opt(
-            hour, minute, second, nanosecond,
-        )?))
+        Some(date.and_time(NaiveTime::from_hms_nano_opt(hour, minute, second, nanosecond)?))
     }
 }

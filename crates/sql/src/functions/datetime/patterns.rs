@@ -22,12 +22,8 @@ pub(super) fn mysql(pattern: &str) -> Result<Layout> {
             continue;
         };
         items.push(match letter {
-            'a' | 'W' => Item::DayName {
-                is_short: letter == 'a',
-            },
-            'b' | 'M' => Item::MonthName {
-                is_short: letter == 'b',
-            },
+            'a' | 'W' => Item::DayName { is_short: letter == 'a' },
+            'b' | 'M' => Item::MonthName { is_short: letter == 'b' },
             'c' => Item::Number(Field::Month, 1, 2),
             'd' => Item::Number(Field::Day, 2, 2),
             'e' => Item::Number(Field::Day, 1, 2),
@@ -46,14 +42,7 @@ pub(super) fn mysql(pattern: &str) -> Result<Layout> {
             'Y' => Item::Number(Field::Year, 4, 4),
             'y' => Item::ShortYear(Field::Year, 1970),
             'r' | 'T' => {
-                items.extend(
-                    mysql(if letter == 'r' {
-                        "%h:%i:%s %p"
-                    } else {
-                        "%H:%i:%s"
-                    })?
-                    .0,
-                );
+                items.extend(mysql(if letter == 'r' { "%h:%i:%s %p" } else { "%H:%i:%s" })?.0);
                 continue;
             }
             'D' | 'U' | 'u' | 'V' | 'w' | 'X' => {
@@ -82,17 +71,10 @@ pub(super) fn joda(pattern: &str) -> Result<Layout> {
             continue;
         }
         let count = rest.len() - rest.trim_start_matches(letter).len();
-        ensure!(
-            count <= LONGEST_RUN,
-            "a date format repeats {letter} too often"
-        );
+        ensure!(count <= LONGEST_RUN, "a date format repeats {letter} too often");
         rest = &rest[count..];
         let number = |field, most: usize| Item::Number(field, count, most.max(count));
-        let year = if letter == 'x' {
-            Field::WeekYear
-        } else {
-            Field::Year
-        };
+        let year = if letter == 'x' { Field::WeekYear } else { Field::Year };
         let precedes_number = rest.starts_with(|next| "cCxyYdhHmsSeDFwWkK".contains(next))
             || rest.starts_with('M') && !rest.starts_with("MMM");
         items.push(match letter {
@@ -100,17 +82,13 @@ pub(super) fn joda(pattern: &str) -> Result<Layout> {
                 Item::ShortYear(year, i64::from(Utc::now().year()) - 80)
             }
             'y' | 'Y' | 'x' => number(year, if precedes_number { count } else { 9 }),
-            'M' if count > 2 => Item::MonthName {
-                is_short: count == 3,
-            },
+            'M' if count > 2 => Item::MonthName { is_short: count == 3 },
             'M' => number(Field::Month, 2),
             'w' => number(Field::Week, 2),
             'd' => number(Field::Day, 2),
             'D' => number(Field::DayOfYear, 3),
             'e' => number(Field::DayOfWeek, 1),
-            'E' => Item::DayName {
-                is_short: count < 4,
-            },
+            'E' => Item::DayName { is_short: count < 4 },
             'a' => Item::HalfDay,
             'H' => number(Field::Hour, 2),
             'k' => number(Field::ClockHour, 2),
@@ -162,11 +140,7 @@ pub(crate) fn strftime_field(letter: char, value: &Datum, ty: &Type) -> Result<S
     };
     let is_of_clock = pattern.starts_with(['H', 'h', 'm', 's', 'S']);
     ensure!(
-        if is_of_clock {
-            *ty != Type::Date
-        } else {
-            !matches!(ty, Type::Time(_))
-        },
+        if is_of_clock { *ty != Type::Date } else { !matches!(ty, Type::Time(_)) },
         "a {ty} has no %t{letter}"
     );
     joda(pattern)?.print(value.wide(), Zone::of(ty)?)
@@ -178,18 +152,12 @@ pub(super) fn read_iso8601(text: &str) -> Result<(i128, Zone)> {
         let date = r"(?<year>[+-]?\d{1,9})(?:-(?<ordinal>\d{3})|-(?<month>\d\d?)(?:-(?<day>\d\d?))?|-W(?<week>\d\d?)(?:-(?<weekday>\d))?)?";
         let time =
             r"(?<hour>\d\d?)(?::(?<minute>\d\d?)(?::(?<second>\d\d?)(?:[.,](?<fraction>\d+))?)?)?";
-        Regex::new(&format!(
-            r"(?-u)^{date}(?:[Tt](?:{time})?(?<zone>[Zz]|[+-]\d\d(?::?\d\d)?)?)?$"
-        ))
-        .expect("the pattern is valid")
+        Regex::new(&format!(r"(?-u)^{date}(?:[Tt](?:{time})?(?<zone>[Zz]|[+-]\d\d(?::?\d\d)?)?)?$"))
+            .expect("the pattern is valid")
     });
     let read = || {
         let found = ISO.captures(text)?;
-        let get = |name| {
-            found
-                .name(name)
-                .and_then(|digits| digits.as_str().parse::<u32>().ok())
-        };
+        let get = |name| found.name(name).and_then(|digits| digits.as_str().parse::<u32>().ok());
         let year = found["year"].parse().ok()?;
         let date = match (get("ordinal"), get("week")) {
             (Some(day), _) => NaiveDate::from_yo_opt(year, day),
@@ -205,9 +173,8 @@ pub(super) fn read_iso8601(text: &str) -> Result<(i128, Zone)> {
         let fraction = parse_fraction(found.name("fraction").map_or("", |digits| digits.as_str()))?;
         let local =
             nanos(date?.and_time(NaiveTime::from_hms_opt(hour, minute, second)?)) + fraction;
-        let zone = found
-            .name("zone")
-            .map_or(Some(Zone::UTC), |zone| Zone::parse(zone.as_str()).ok())?;
+        let zone =
+            found.name("zone").map_or(Some(Zone::UTC), |zone| Zone::parse(zone.as_str()).ok())?;
         Some((zone.instant(local).ok()?, zone))
     };
     read().ok_or_else(|| invalid!("'{}' is not a time in ISO 8601", excerpt(text)))

@@ -33,15 +33,9 @@ impl Elements {
                 Arc::clone(collections.as_list::<i32>().values()),
             ),
         };
-        let all = Self {
-            offsets: offsets.clone(),
-            values,
-            nulls: collections.nulls().cloned(),
-        };
+        let all = Self { offsets: offsets.clone(), values, nulls: collections.nulls().cloned() };
         let visible = || {
-            all.spans()
-                .enumerate()
-                .map(|(row, span)| if all.is_present(row) { span } else { 0..0 })
+            all.spans().enumerate().map(|(row, span)| if all.is_present(row) { span } else { 0..0 })
         };
         let offsets = OffsetBuffer::<i32>::from_lengths(visible().map(|span| span.len()));
         let (first, count) = (all.offsets[0], offsets[collections.len()]);
@@ -54,18 +48,12 @@ impl Elements {
                 None,
             )?
         };
-        Ok(Self {
-            offsets,
-            values,
-            nulls: all.nulls,
-        })
+        Ok(Self { offsets, values, nulls: all.nulls })
     }
 
     /// Where each row's elements are in `values`.
     pub(crate) fn spans(&self) -> impl Iterator<Item = Range<usize>> {
-        self.offsets
-            .windows(2)
-            .map(|ends| ends[0] as usize..ends[1] as usize)
+        self.offsets.windows(2).map(|ends| ends[0] as usize..ends[1] as usize)
     }
 
     pub(crate) fn is_present(&self, row: usize) -> bool {
@@ -79,18 +67,14 @@ impl Elements {
             // Weighing row by row is slow, so it is done only if the worst case is too large.
             if check_size(weight(column)?.saturating_mul(longest)).is_err() {
                 let row = |(row, span): (usize, Range<usize>)| {
-                    Ok(
-                        weight(&take(column, &UInt32Array::from(vec![row as u32]), None)?)?
-                            * span.len(),
-                    )
+                    Ok(weight(&take(column, &UInt32Array::from(vec![row as u32]), None)?)?
+                        * span.len())
                 };
                 check_size(self.spans().enumerate().map(row).sum::<Result<usize>>()?)?;
             }
         }
-        let rows = self
-            .spans()
-            .zip(0..)
-            .flat_map(|(span, row)| std::iter::repeat_n(row, span.len()));
+        let rows =
+            self.spans().zip(0..).flat_map(|(span, row)| std::iter::repeat_n(row, span.len()));
         Ok(take(column, &UInt32Array::from_iter_values(rows), None)?)
     }
 
@@ -113,10 +97,7 @@ impl Elements {
     /// Maps of the same shape, with other keys and values.
     pub(crate) fn to_maps(&self, keys: ArrayRef, values: ArrayRef, ty: &Type) -> Result<ArrayRef> {
         let pair = crate::types::entry_fields(keys.data_type().clone(), values.data_type().clone());
-        self.with_values(
-            Arc::new(StructArray::try_new(pair, vec![keys, values], None)?),
-            ty,
-        )
+        self.with_values(Arc::new(StructArray::try_new(pair, vec![keys, values], None)?), ty)
     }
 }
 
@@ -143,13 +124,7 @@ pub(super) fn over_elements(
         for capture in batch.arrays_from(1)? {
             inputs.push(elements.repeat(&capture)?);
         }
-        finish(
-            &elements,
-            closure.evaluate(inputs, elements.values.len())?,
-            batch.returns,
-        )
+        finish(&elements, closure.evaluate(inputs, elements.values.len())?, batch.returns)
     });
-    kernel
-        .with_bodies(bodies)
-        .call(call.values.into_iter().chain(captures).collect())
+    kernel.with_bodies(bodies).call(call.values.into_iter().chain(captures).collect())
 }

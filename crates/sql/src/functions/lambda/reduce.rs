@@ -14,10 +14,7 @@ use crate::typed::Typed;
 pub(crate) fn reduce(array: Typed, initial: Typed, step: Lambda, finish: Lambda) -> Result<Typed> {
     let returns = finish.body.ty.clone();
     let ((step, step_captures), (finish, finish_captures)) = (step.compile()?, finish.compile()?);
-    let (bodies, step_count) = (
-        vec![step.body.clone(), finish.body.clone()],
-        step_captures.len(),
-    );
+    let (bodies, step_count) = (vec![step.body.clone(), finish.body.clone()], step_captures.len());
     let kernel = Kernel::batch("reduce", returns, move |batch| {
         let elements = Elements::of(&batch.array(0)?)?;
         let captures = batch.arrays_from(2)?;
@@ -27,9 +24,7 @@ pub(crate) fn reduce(array: Typed, initial: Typed, step: Lambda, finish: Lambda)
         // Where each row's result is among `results`. The first of those is the NULL for a NULL array.
         let mut results = vec![new_null_array(&batch.returns.to_arrow(), 1)];
         let mut places = vec![(0, 0); batch.rows];
-        let mut rows: Vec<_> = (0..batch.rows)
-            .filter(|row| elements.is_present(*row))
-            .collect();
+        let mut rows: Vec<_> = (0..batch.rows).filter(|row| elements.is_present(*row)).collect();
         let mut states = pick(&batch.array(1)?, rows.iter().copied())?;
         let mut position = 0;
         while !rows.is_empty() {
@@ -50,28 +45,15 @@ pub(crate) fn reduce(array: Typed, initial: Typed, step: Lambda, finish: Lambda)
                 rows = going.iter().map(|slot| rows[*slot]).collect();
                 states = pick(&states, going)?;
             }
-            let next = pick(
-                &elements.values,
-                rows.iter().map(|row| spans[*row].start + position),
-            )?;
+            let next = pick(&elements.values, rows.iter().map(|row| spans[*row].start + position))?;
             states = apply(&step, vec![Arc::clone(&states), next], step_captures, &rows)?;
             position += 1;
         }
-        Ok(interleave(
-            &results
-                .iter()
-                .map(AsRef::as_ref)
-                .collect::<Vec<&dyn Array>>(),
-            &places,
-        )?)
+        Ok(interleave(&results.iter().map(AsRef::as_ref).collect::<Vec<&dyn Array>>(), &places)?)
     });
-    kernel.with_bodies(bodies).call(
-        [array, initial]
-            .into_iter()
-            .chain(step_captures)
-            .chain(finish_captures)
-            .collect(),
-    )
+    kernel
+        .with_bodies(bodies)
+        .call([array, initial].into_iter().chain(step_captures).chain(finish_captures).collect())
 }
 
 fn apply(

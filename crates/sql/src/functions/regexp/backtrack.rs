@@ -46,29 +46,15 @@ enum Instruction {
 impl Program {
     /// `pattern` has the `regex` crate's syntax, with the additions above.
     pub(super) fn compile(pattern: &str) -> Option<Self> {
-        let mut source = Source {
-            rest: pattern,
-            names: vec![None],
-            flags: String::new(),
-            depth: 0,
-        };
-        let code = [
-            vec![Instruction::Save(0)],
-            source.choice()?.0,
-            vec![Instruction::Save(1)],
-        ]
-        .concat();
-        source.rest.is_empty().then_some(Self {
-            code,
-            names: source.names,
-        })
+        let mut source =
+            Source { rest: pattern, names: vec![None], flags: String::new(), depth: 0 };
+        let code =
+            [vec![Instruction::Save(0)], source.choice()?.0, vec![Instruction::Save(1)]].concat();
+        source.rest.is_empty().then_some(Self { code, names: source.names })
     }
 
     pub(super) fn find(&self, text: &str, from: usize) -> Result<Option<Slots>> {
-        let mut search = Search {
-            text,
-            steps_left: MOST_STEPS + 16 * text.len(),
-        };
+        let mut search = Search { text, steps_left: MOST_STEPS + 16 * text.len() };
         for start in (from..=text.len()).filter(|start| text.is_char_boundary(*start)) {
             let mut slots = vec![None; self.names.len() * 2];
             if search.run(&self.code, start, None, &mut slots)?.is_some() {
@@ -149,10 +135,7 @@ impl Search<'_> {
                 }
                 Some(nested) => {
                     undo.extend(
-                        slots
-                            .iter()
-                            .enumerate()
-                            .map(|(slot, value)| Undo::Restore(slot, *value)),
+                        slots.iter().enumerate().map(|(slot, value)| Undo::Restore(slot, *value)),
                     );
                     self.run_nested(nested, at, slots)?
                 }
@@ -177,11 +160,7 @@ impl Search<'_> {
         slots: &mut Slots,
     ) -> Result<Option<usize>> {
         let (code, is_behind, is_negated) = match instruction {
-            Instruction::Look {
-                code,
-                is_behind,
-                is_negated,
-            } => (code, *is_behind, *is_negated),
+            Instruction::Look { code, is_behind, is_negated } => (code, *is_behind, *is_negated),
             Instruction::Atomic(code) => return self.run(code, at, None, slots),
             _ => return Ok(None),
         };
@@ -192,10 +171,7 @@ impl Search<'_> {
             .map(|(start, _)| start)
             .take(if is_behind { code.len() } else { 0 });
         for start in [at].into_iter().chain(earlier) {
-            if self
-                .run(code, start, is_behind.then_some(at), slots)?
-                .is_some()
-            {
+            if self.run(code, start, is_behind.then_some(at), slots)?.is_some() {
                 return Ok((!is_negated).then_some(at));
             }
         }
@@ -216,10 +192,7 @@ type Piece = (Vec<Instruction>, bool);
 
 impl Source<'_> {
     fn take(&mut self, token: &str) -> bool {
-        self.rest
-            .strip_prefix(token)
-            .map(|rest| self.rest = rest)
-            .is_some()
+        self.rest.strip_prefix(token).map(|rest| self.rest = rest).is_some()
     }
 
     fn choice(&mut self) -> Option<Piece> {
@@ -331,14 +304,7 @@ impl Source<'_> {
                 };
                 (!is_behind || code.len() <= LONGEST_LOOK_BEHIND && !code.iter().any(is_unbounded))
                     .then_some(())?;
-                (
-                    vec![Instruction::Look {
-                        code,
-                        is_behind,
-                        is_negated: kind.ends_with('!'),
-                    }],
-                    true,
-                )
+                (vec![Instruction::Look { code, is_behind, is_negated: kind.ends_with('!') }], true)
             }
         })
     }
@@ -353,43 +319,23 @@ impl Source<'_> {
                 let bounds;
                 (bounds, self.rest) = self.rest.split_once('}')?;
                 let (least, most) = bounds.split_once(',').unwrap_or((bounds, bounds));
-                (
-                    least.parse().ok()?,
-                    if most.is_empty() {
-                        None
-                    } else {
-                        Some(most.parse().ok()?)
-                    },
-                )
+                (least.parse().ok()?, if most.is_empty() { None } else { Some(most.parse().ok()?) })
             }
             () => return Some((code, can_be_empty)),
         };
         let (is_lazy, is_possessive) = (self.take("?"), self.take("+"));
-        let (optional, length) = (
-            most.map_or(Some(1), |most| most.checked_sub(least))?,
-            code.len() as isize,
-        );
+        let (optional, length) =
+            (most.map_or(Some(1), |most| most.checked_sub(least))?, code.len() as isize);
         // A loop over nothing would never end.
-        (least
-            .checked_add(optional)?
-            .checked_mul(weight(&code) + 2)?
-            < MOST_INSTRUCTIONS
+        (least.checked_add(optional)?.checked_mul(weight(&code) + 2)? < MOST_INSTRUCTIONS
             && (most.is_some() || !can_be_empty))
             .then_some(())?;
         let either = |skip| {
-            if is_lazy {
-                Instruction::Either(skip, 1)
-            } else {
-                Instruction::Either(1, skip)
-            }
+            if is_lazy { Instruction::Either(skip, 1) } else { Instruction::Either(1, skip) }
         };
         let mut all = vec![code.clone(); least].concat();
         for left in (1..=optional as isize).rev() {
-            all.push(either(if most.is_some() {
-                left * (length + 1)
-            } else {
-                length + 2
-            }));
+            all.push(either(if most.is_some() { left * (length + 1) } else { length + 2 }));
             all.extend(
                 code.iter()
                     .cloned()
@@ -397,11 +343,7 @@ impl Source<'_> {
             );
         }
         Some((
-            if is_possessive {
-                vec![Instruction::Atomic(all)]
-            } else {
-                all
-            },
+            if is_possessive { vec![Instruction::Atomic(all)] } else { all },
             can_be_empty || least == 0,
         ))
     }

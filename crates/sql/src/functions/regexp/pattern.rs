@@ -32,8 +32,7 @@ impl<'t> Found<'t> {
     }
 
     pub(super) fn group(&self, number: usize) -> Option<&'t str> {
-        self.text
-            .get(self.slots[number * 2]?..self.slots[number * 2 + 1]?)
+        self.text.get(self.slots[number * 2]?..self.slots[number * 2 + 1]?)
     }
 }
 
@@ -51,26 +50,16 @@ impl Pattern {
                 excerpt(pattern)
             ));
         }
-        let mut compiled = Self {
-            translated,
-            regex,
-            program: OnceCell::new(),
-            names: Vec::new(),
-        };
+        let mut compiled = Self { translated, regex, program: OnceCell::new(), names: Vec::new() };
         compiled.names = match &compiled.regex {
-            Some(regex) => regex
-                .capture_names()
-                .map(|name| name.map(str::to_owned))
-                .collect(),
+            Some(regex) => regex.capture_names().map(|name| name.map(str::to_owned)).collect(),
             None => compiled.program()?.names.clone(),
         };
         Ok(compiled)
     }
 
     fn program(&self) -> Result<&Program> {
-        let program = self
-            .program
-            .get_or_init(|| Program::compile(&self.translated));
+        let program = self.program.get_or_init(|| Program::compile(&self.translated));
         program
             .as_ref()
             .ok_or_else(|| unsupported!("the regular expression '{}'", excerpt(&self.translated)))
@@ -82,16 +71,12 @@ impl Pattern {
             self.translated.contains('$')
                 || self.translated.contains("(?") && self.translated.contains('^')
         };
-        self.regex
-            .as_ref()
-            .filter(|_| !(text.ends_with('\n') && is_anchored()))
+        self.regex.as_ref().filter(|_| !(text.ends_with('\n') && is_anchored()))
     }
 
     pub(super) fn is_match(&self, text: &str) -> Result<bool> {
-        self.regex_for(text).map_or_else(
-            || Ok(self.find(text, 0)?.is_some()),
-            |regex| Ok(regex.is_match(text)),
-        )
+        self.regex_for(text)
+            .map_or_else(|| Ok(self.find(text, 0)?.is_some()), |regex| Ok(regex.is_match(text)))
     }
 
     fn find<'t>(&self, text: &'t str, from: usize) -> Result<Option<Found<'t>>> {
@@ -100,10 +85,7 @@ impl Pattern {
                 found
                     .iter()
                     .flat_map(|group| {
-                        [
-                            group.map(|group| group.start()),
-                            group.map(|group| group.end()),
-                        ]
+                        [group.map(|group| group.start()), group.map(|group| group.end())]
                     })
                     .collect()
             }),
@@ -125,12 +107,7 @@ impl Pattern {
             && let Some(found) = self.find(text, from)?
         {
             let skipped = text[found.end()..].chars().next().map_or(1, char::len_utf8);
-            from = found.end()
-                + if found.start() == found.end() {
-                    skipped
-                } else {
-                    0
-                };
+            from = found.end() + if found.start() == found.end() { skipped } else { 0 };
             matches.push(found);
             crate::datum::check_size(matches.len() * self.names.len() * size_of::<Found>())?;
         }
@@ -148,9 +125,7 @@ fn translate(pattern: &str) -> Result<(String, bool)> {
         match character {
             '\\' => rest = translate_escape(rest, &mut out),
             '[' if class_depth > 0 && rest.starts_with(':') => {
-                return Err(unsupported!(
-                    "a class such as [:alpha:], in place of \\p{{Alpha}},"
-                ));
+                return Err(unsupported!("a class such as [:alpha:], in place of \\p{{Alpha}},"));
             }
             '[' => {
                 class_depth += 1;
@@ -207,10 +182,7 @@ fn translate_escape<'a>(escaped: &'a str, out: &mut String) -> &'a str {
                 other => other,
             };
             out.push_str(&match name {
-                "Alnum" => format!(
-                    r"[{}\p{{Alpha}}\p{{Nd}}]",
-                    if kind == 'P' { "^" } else { "" }
-                ),
+                "Alnum" => format!(r"[{}\p{{Alpha}}\p{{Nd}}]", if kind == 'P' { "^" } else { "" }),
                 _ => format!("\\{kind}{{{name}}}"),
             });
             return rest;

@@ -13,9 +13,7 @@ use super::{agreed, load, on_both};
 use crate::raw::{Request, batch};
 
 pub(super) fn packed(expression: &Expression) -> Vec<u8> {
-    BASE64_STANDARD
-        .decode(expression.base64().unwrap())
-        .unwrap()
+    BASE64_STANDARD.decode(expression.base64().unwrap()).unwrap()
 }
 
 const BIN: &str = "v";
@@ -48,14 +46,8 @@ fn messy_values() -> Vec<Value> {
         Value::list([0; 0]),
         Value::map([(0, 0); 0]),
         Value::list([Value::Unsigned(u64::MAX)]),
-        Value::List {
-            items: vec![1.into(), 1.into(), "a".into()],
-            order: 1,
-        },
-        Value::Map {
-            entries: vec![("a".into(), 1.into())],
-            order: 1,
-        },
+        Value::List { items: vec![1.into(), 1.into(), "a".into()], order: 1 },
+        Value::Map { entries: vec![("a".into(), 1.into())], order: 1 },
         Value::list([Value::map([("a", 1)]), Value::list([1, 2])]),
         Value::map([("a", Value::list([1, 2])), ("b", Value::map([("a", "a")]))]),
     ];
@@ -64,10 +56,7 @@ fn messy_values() -> Vec<Value> {
 
 fn load_messy(bed: &Testbed, set: &str) {
     let record = |(key, value): (i64, Value)| {
-        Record::new(key)
-            .bin(BIN, value)
-            .bin("n", key % 3)
-            .ttl(if key == 1 { 5000 } else { 0 })
+        Record::new(key).bin(BIN, value).bin("n", key % 3).ttl(if key == 1 { 5000 } else { 0 })
     };
     load(bed, set, (0..).zip(messy_values()).map(record));
 }
@@ -97,23 +86,14 @@ fn missing_and_mistyped_bins_are_unknown_in_three_valued_logic() {
             (is_one(), vec![1]),
             (not(is_one()), vec![2, 6, 7]),
             (or(vec![is_one(), key_is(0)]), vec![0, 1]),
-            (
-                and(vec![not(and(vec![is_one(), bool_val(false)])), key_is(0)]),
-                vec![0],
-            ),
-            (
-                cond(vec![is_one(), bool_val(false), bool_val(true)]),
-                vec![2, 6, 7],
-            ),
+            (and(vec![not(and(vec![is_one(), bool_val(false)])), key_is(0)]), vec![0]),
+            (cond(vec![is_one(), bool_val(false), bool_val(true)]), vec![2, 6, 7]),
             (eq(bin_type(BIN), int_val(0)), vec![0]),
             (ne(float_bin(BIN), float_val(0.0)), vec![3, 4]),
             (not(le(float_bin(BIN), float_val(0.5))), vec![3, 4]),
             (lt(string_bin(BIN), string_val("ab")), vec![8, 9]),
             (
-                exp_let(vec![
-                    def("x", to_float(int_bin(BIN))),
-                    eq(var("x"), float_val(2.0)),
-                ]),
+                exp_let(vec![def("x", to_float(int_bin(BIN))), eq(var("x"), float_val(2.0))]),
                 vec![2],
             ),
             (
@@ -135,10 +115,7 @@ fn missing_and_mistyped_bins_are_unknown_in_three_valued_logic() {
             ),
         ] {
             assert_eq!(
-                Request::scan("logic")
-                    .field(field::FILTER, packed(&filter))
-                    .query(bed)
-                    .keys(),
+                Request::scan("logic").field(field::FILTER, packed(&filter)).query(bed).keys(),
                 expected,
                 "{bed}: {filter:?}"
             );
@@ -149,11 +126,8 @@ fn missing_and_mistyped_bins_are_unknown_in_three_valued_logic() {
 #[test]
 fn ill_typed_and_oversized_filters_are_refused() {
     on_both(|bed| {
-        let equalities = |count| {
-            or((0..count)
-                .map(|number| eq(int_bin(BIN), int_val(number)))
-                .collect())
-        };
+        let equalities =
+            |count| or((0..count).map(|number| eq(int_bin(BIN), int_val(number))).collect());
         for filter in [
             int_bin(BIN),
             eq(int_bin(BIN), float_val(1.0)),
@@ -172,11 +146,7 @@ fn ill_typed_and_oversized_filters_are_refused() {
                 format!("{filter:?}")
             );
         }
-        assert_eq!(
-            accepted(bed, "refused", &equalities(17_000)),
-            Ok(vec![]),
-            "{bed}"
-        );
+        assert_eq!(accepted(bed, "refused", &equalities(17_000)), Ok(vec![]), "{bed}");
     });
 }
 
@@ -194,10 +164,9 @@ impl Generator {
             ExpType::Float => float_val(self.pick(&[0.0, 1.0, 2.0])),
             ExpType::String => string_val(self.pick(&["", "a", "b"])),
             ExpType::Blob => blob_val(b"a".to_vec()),
-            ExpType::List => list_val(vec![
-                self.pick(&[1.into(), "a".into(), 1.0.into()]),
-                2.into(),
-            ]),
+            ExpType::List => {
+                list_val(vec![self.pick(&[1.into(), "a".into(), 1.0.into()]), 2.into()])
+            }
             _ => bool_val(self.0.random()),
         }
     }
@@ -224,10 +193,7 @@ impl Generator {
     fn collection(&mut self, kind: ExpType) -> (Expression, Vec<CdtContext>) {
         match self.0.random_range(0..8) {
             0 => (list_bin(BIN), vec![ctx_list_index(self.pick(&[0, -1]))]),
-            1 => (
-                map_bin(BIN),
-                vec![ctx_map_key(self.pick(&["a", "b"]).into())],
-            ),
+            1 => (map_bin(BIN), vec![ctx_map_key(self.pick(&["a", "b"]).into())]),
             2 => (self.element(kind), Vec::new()),
             _ => (bin(BIN, kind), Vec::new()),
         }
@@ -301,11 +267,7 @@ impl Generator {
                 num_add(vec![int_bin(BIN), int_val(1)]),
             ]),
             (0, ExpType::Float) => to_float(self.value(ExpType::Int)),
-            (5, _) => cond(vec![
-                self.comparison(),
-                self.literal(kind),
-                self.value(kind),
-            ]),
+            (5, _) => cond(vec![self.comparison(), self.literal(kind), self.value(kind)]),
             (6..8, _) => self.element(kind),
             _ => bin(BIN, kind),
         }
@@ -314,11 +276,7 @@ impl Generator {
     fn comparison(&mut self) -> Expression {
         let kind = self.kind();
         let compare = self.pick::<fn(_, _) -> _>(&[eq, ne, lt, le, gt, ge]);
-        let right = if self.0.random_ratio(1, 5) {
-            self.value(kind)
-        } else {
-            self.literal(kind)
-        };
+        let right = if self.0.random_ratio(1, 5) { self.value(kind) } else { self.literal(kind) };
         compare(self.value(kind), right)
     }
 
@@ -338,15 +296,11 @@ fn random_filters_accept_the_same_records() {
         load_messy(bed, "random_filters");
         let mut generator = Generator(StdRng::seed_from_u64(1));
         let run = |filter: Expression| {
-            (
-                accepted(bed, "random_filters", &filter),
-                filter.base64().unwrap(),
-            )
+            (accepted(bed, "random_filters", &filter), filter.base64().unwrap())
         };
         (0..1000).map(|_| run(generator.filter())).collect()
     });
-    let selective = outcomes
-        .iter()
-        .filter(|(keys, _)| keys.as_ref().is_ok_and(|keys| !keys.is_empty()));
+    let selective =
+        outcomes.iter().filter(|(keys, _)| keys.as_ref().is_ok_and(|keys| !keys.is_empty()));
     assert!(selective.count() > outcomes.len() / 4);
 }

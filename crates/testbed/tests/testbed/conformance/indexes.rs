@@ -21,9 +21,8 @@ fn a_range_comes_in_order_of_value_and_resumes_after_an_entry() {
         bed.create_index("index_order", "index_order", "bin=n;type=numeric");
         let query = Request::scan("index_order").range("n", -1, 9);
         let all = query.query(bed).records;
-        let resumed = query
-            .without(field::PARTITIONS)
-            .field(field::RESUME_DIGESTS, all[2].digest());
+        let resumed =
+            query.without(field::PARTITIONS).field(field::RESUME_DIGESTS, all[2].digest());
         assert_eq!(resumed.query(bed).code, 4, "{bed}");
         assert_eq!(
             resumed
@@ -36,10 +35,7 @@ fn a_range_comes_in_order_of_value_and_resumes_after_an_entry() {
         all
     });
     assert_eq!(
-        records
-            .iter()
-            .flat_map(|record| record.values())
-            .collect::<Vec<_>>(),
+        records.iter().flat_map(|record| record.values()).collect::<Vec<_>>(),
         [-1, 2, 5, 5, 9].map(Value::from)
     );
 }
@@ -58,9 +54,7 @@ fn an_index_holds_only_its_own_type_and_follows_writes() {
         load(
             bed,
             "index_types",
-            (0..)
-                .zip(values)
-                .map(|(key, value)| Record::new(key).bin("v", value)),
+            (0..).zip(values).map(|(key, value)| Record::new(key).bin("v", value)),
         );
         for kind in ["numeric", "string", "blob"] {
             bed.create_index(
@@ -70,10 +64,7 @@ fn an_index_holds_only_its_own_type_and_follows_writes() {
             );
         }
         let found = |begin: Value, end: Value| {
-            Request::scan("index_types")
-                .range("v", begin, end)
-                .query(bed)
-                .keys()
+            Request::scan("index_types").range("v", begin, end).query(bed).keys()
         };
         assert_eq!(found(0.into(), 9.into()), [0], "{bed}");
         assert_eq!(
@@ -81,11 +72,7 @@ fn an_index_holds_only_its_own_type_and_follows_writes() {
             [2],
             "{bed}: the end of a range of strings is ignored"
         );
-        assert_eq!(
-            found(b"1".to_vec().into(), b"1".to_vec().into()),
-            [4],
-            "{bed}"
-        );
+        assert_eq!(found(b"1".to_vec().into(), b"1".to_vec().into()), [4], "{bed}");
         bed.load("index_types", [Record::new(0).bin("v", "1")]);
         assert_eq!(
             (found(0.into(), 9.into()), found("1".into(), "1".into())),
@@ -110,16 +97,8 @@ fn collections_and_nested_paths_can_be_indexed() {
         load(bed, "index_nested", (0..3).map(document));
         let path = Value::list([Value::from(0x22), "a".into()]).to_msgpack();
         let context = BASE64_STANDARD.encode(&path);
-        bed.create_index(
-            "index_nested",
-            "nested_keys",
-            "bin=m;type=string;indextype=mapkeys",
-        );
-        bed.create_index(
-            "index_nested",
-            "nested_values",
-            "bin=m;type=numeric;indextype=mapvalues",
-        );
+        bed.create_index("index_nested", "nested_keys", "bin=m;type=string;indextype=mapkeys");
+        bed.create_index("index_nested", "nested_values", "bin=m;type=numeric;indextype=mapvalues");
         bed.create_index(
             "index_nested",
             "nested_items",
@@ -128,18 +107,10 @@ fn collections_and_nested_paths_can_be_indexed() {
         let query = |collection: u8| {
             Request::scan("index_nested").field(field::INDEX_COLLECTION, [collection])
         };
-        assert_eq!(
-            query(2).range("m", "k1", "k1").query(bed).keys(),
-            [1],
-            "{bed}"
-        );
+        assert_eq!(query(2).range("m", "k1", "k1").query(bed).keys(), [1], "{bed}");
         assert_eq!(query(3).range("m", 1, 9).query(bed).keys(), [1, 2], "{bed}");
         assert_eq!(
-            query(1)
-                .range("m", 2, 9)
-                .field(field::INDEX_CONTEXT, &path)
-                .query(bed)
-                .keys(),
+            query(1).range("m", 2, 9).field(field::INDEX_CONTEXT, &path).query(bed).keys(),
             [0, 1, 2],
             "{bed}"
         );
@@ -148,10 +119,7 @@ fn collections_and_nested_paths_can_be_indexed() {
                 "ns=test:indexname=nested_items:set=index_nested:bin=m:type=numeric:indextype=list:context={shown}:exp=null:state=RW"
             );
             let list = &bed.info(&format!("sindex-list:namespace=test{arguments}"))[0];
-            assert!(
-                list.split(';').any(|entry| entry == listed),
-                "{bed}: {list}"
-            );
+            assert!(list.split(';').any(|entry| entry == listed), "{bed}: {list}");
         }
     });
 }
@@ -159,16 +127,8 @@ fn collections_and_nested_paths_can_be_indexed() {
 #[test]
 fn a_range_over_a_long_list_repeats_the_record() {
     on_both(|bed| {
-        load(
-            bed,
-            "index_repeats",
-            [Record::new(1).bin("list", Value::list(0..250))],
-        );
-        bed.create_index(
-            "index_repeats",
-            "index_repeats",
-            "bin=list;type=numeric;indextype=list",
-        );
+        load(bed, "index_repeats", [Record::new(1).bin("list", Value::list(0..250))]);
+        bed.create_index("index_repeats", "index_repeats", "bin=list;type=numeric;indextype=list");
         let found = |end| {
             Request::scan("index_repeats")
                 .field(field::INDEX_COLLECTION, [1])
@@ -183,56 +143,27 @@ fn a_range_over_a_long_list_repeats_the_record() {
 #[test]
 fn an_index_is_found_by_definition_or_unchecked_by_name() {
     on_both(|bed| {
-        load(
-            bed,
-            "index_one",
-            [Record::new(1).bin("own", 1).bin("everywhere", 1)],
-        );
-        load(
-            bed,
-            "index_two",
-            [Record::new(2).bin("own", 1).bin("everywhere", 1)],
-        );
+        load(bed, "index_one", [Record::new(1).bin("own", 1).bin("everywhere", 1)]);
+        load(bed, "index_two", [Record::new(2).bin("own", 1).bin("everywhere", 1)]);
         bed.create_index("index_one", "index_own", "bin=own;type=numeric");
         bed.create_index("", "index_everywhere", "bin=everywhere;type=numeric");
         let scan = || Request::scan("index_two");
+        assert_eq!(scan().range("everywhere", 1, 1).query(bed).keys(), [2], "{bed}");
         assert_eq!(
-            scan().range("everywhere", 1, 1).query(bed).keys(),
-            [2],
-            "{bed}"
-        );
-        assert_eq!(
-            scan()
-                .range("", 1, 1)
-                .field(field::INDEX_NAME, "index_own")
-                .query(bed)
-                .keys(),
+            scan().range("", 1, 1).field(field::INDEX_NAME, "index_own").query(bed).keys(),
             [0; 0],
             "{bed}"
         );
         for (request, code) in [
             (scan().range("own", 1, 1), 201),
             (scan().range("everywhere", "1", "1"), 201),
-            (
-                scan().range("", 1, 1).field(field::INDEX_NAME, "unknown"),
-                201,
-            ),
+            (scan().range("", 1, 1).field(field::INDEX_NAME, "unknown"), 201),
             (scan().range("everywhere", 2, 1), 4),
             (scan().range("everywhere", 1.0, 1.0), 4),
             (scan().range("everywhere", "x".repeat(2048), ""), 4),
-            (
-                scan()
-                    .range("own", 1, 1)
-                    .field(field::INDEX_NAME, "index_own"),
-                4,
-            ),
+            (scan().range("own", 1, 1).field(field::INDEX_NAME, "index_own"), 4),
         ] {
-            assert_eq!(
-                request.query(bed).code,
-                code,
-                "{bed}: {:.200}",
-                format!("{request:?}")
-            );
+            assert_eq!(request.query(bed).code, code, "{bed}: {:.200}", format!("{request:?}"));
         }
     });
 }
@@ -245,14 +176,10 @@ fn dropping_an_index_ends_its_query_early_and_without_an_error() {
         let query = Request::scan("index_dropped")
             .range("n", 0, 3000)
             .field(field::JOB_ID, 900080_u64.to_be_bytes());
-        let running = query
-            .field(field::RECORDS_PER_SECOND, 100_u32.to_be_bytes())
-            .start(link(bed));
+        let running =
+            query.field(field::RECORDS_PER_SECOND, 100_u32.to_be_bytes()).start(link(bed));
         eventually(|| bed.info("query-show:id=900080")[0].contains("status=active"));
         bed.drop_index("index_dropped");
-        assert!(
-            Answer::receive(running).unwrap().keys().len() < 3000,
-            "{bed}"
-        );
+        assert!(Answer::receive(running).unwrap().keys().len() < 3000, "{bed}");
     });
 }

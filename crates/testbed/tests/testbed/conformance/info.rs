@@ -42,10 +42,7 @@ fn discovery_and_refusals_read_the_same() {
         "query-show:id=999999999",
     ];
     let answers = agreed(|bed| {
-        commands
-            .iter()
-            .map(|command| (command, bed.info(command).remove(0)))
-            .collect()
+        commands.iter().map(|command| (command, bed.info(command).remove(0))).collect()
     });
     assert_eq!(answers[1].1, "test;other");
     assert!(answers[3].1.starts_with("test:0,1,////"));
@@ -61,35 +58,18 @@ fn a_namespace_reports_its_settings() {
         "max-record-size",
     ];
     let settings = agreed(|bed| pairs(bed, "namespace/test", &names));
-    assert_eq!(
-        settings[..2],
-        ["effective_replication_factor=1", "storage-engine=memory"]
-    );
+    assert_eq!(settings[..2], ["effective_replication_factor=1", "storage-engine=memory"]);
 }
 
 #[test]
 fn sets_and_indexes_report_their_sizes() {
     on_both(|bed| {
-        load(
-            bed,
-            "info_sizes",
-            numbered(40).map(|record| record.bin("same", 1)),
-        );
+        load(bed, "info_sizes", numbered(40).map(|record| record.bin("same", 1)));
         bed.create_index("info_sizes", "info_sizes", "bin=same;type=numeric");
-        let set = pairs(
-            bed,
-            "sets/test/info_sizes",
-            &["objects", "enable-index", "sindexes", "set"],
-        );
-        assert_eq!(
-            set,
-            ["objects=40", "enable-index=true", "sindexes=1", ""],
-            "{bed}"
-        );
-        assert!(
-            bed.info("sets/test")[0].contains("ns=test:set=info_sizes:objects=40:"),
-            "{bed}"
-        );
+        let set =
+            pairs(bed, "sets/test/info_sizes", &["objects", "enable-index", "sindexes", "set"]);
+        assert_eq!(set, ["objects=40", "enable-index=true", "sindexes=1", ""], "{bed}");
+        assert!(bed.info("sets/test")[0].contains("ns=test:set=info_sizes:objects=40:"), "{bed}");
         let index = || {
             pairs(
                 bed,
@@ -125,10 +105,6 @@ fn truncation_empties_one_set_and_keeps_its_name() {
         assert_eq!(bed.info("truncate:namespace=test;set=info_doomed"), ["ok"]);
         eventually(|| pairs(bed, "sets/test/info_doomed", &["objects"]) == ["objects=0"]);
         let count = |set| Request::scan(set).query(bed).keys().len();
-        assert_eq!(
-            (count("info_doomed"), count("info_spared")),
-            (0, 3),
-            "{bed}"
-        );
+        assert_eq!((count("info_doomed"), count("info_spared")), (0, 3), "{bed}");
     });
 }

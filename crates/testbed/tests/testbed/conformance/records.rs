@@ -24,10 +24,7 @@ fn at_generation(mut request: Request, generation: u32) -> Request {
 
 /// The value of an operation that evaluates an expression.
 fn evaluated(expression: &exp::Expression, flags: u8) -> Value {
-    Value::Particle(
-        particle::BLOB,
-        [&[0x92], packed(expression).as_slice(), &[flags]].concat(),
-    )
+    Value::Particle(particle::BLOB, [&[0x92], packed(expression).as_slice(), &[flags]].concat())
 }
 
 #[test]
@@ -83,16 +80,10 @@ fn write_policies_give_the_servers_result_codes() {
 fn a_write_resets_the_ttl_unless_told_to_keep_it() {
     on_both(|bed| {
         let put = |ttl| {
-            with_ttl(Request::record("ttl", 1, WRITE).write("a", 1), ttl)
-                .command(bed)
-                .header
-                .ttl
+            with_ttl(Request::record("ttl", 1, WRITE).write("a", 1), ttl).command(bed).header.ttl
         };
         let expiry = put(1000);
-        assert!(
-            expiry > 0 && put(KEEP_TTL) == expiry && put(0) == 0,
-            "{bed}"
-        );
+        assert!(expiry > 0 && put(KEEP_TTL) == expiry && put(0) == 0, "{bed}");
     });
 }
 
@@ -101,23 +92,15 @@ fn an_expired_record_is_absent() {
     on_both(|bed| {
         load(bed, "expiry", [Record::new(1).bin("a", 1).ttl(1)]);
         eventually(|| Request::scan("expiry").query(bed).keys().is_empty());
-        let created = Request::record("expiry", 1, WRITE | CREATE_ONLY)
-            .write("b", 1)
-            .command(bed)
-            .header;
+        let created =
+            Request::record("expiry", 1, WRITE | CREATE_ONLY).write("b", 1).command(bed).header;
         assert_eq!((created.code, created.generation), (0, 1), "{bed}");
     });
 }
 
 #[test]
 fn a_write_sorts_unordered_maps_and_checks_what_claims_to_be_ordered() {
-    let pairs = || {
-        vec![
-            ("b".into(), 1.into()),
-            (2.into(), 1.into()),
-            ("a".into(), 1.into()),
-        ]
-    };
+    let pairs = || vec![("b".into(), 1.into()), (2.into(), 1.into()), ("a".into(), 1.into())];
     let ascending = [
         Value::Nil,
         true.into(),
@@ -129,22 +112,10 @@ fn a_write_sorts_unordered_maps_and_checks_what_claims_to_be_ordered() {
         2.5.into(),
     ];
     let values = [
-        Value::Map {
-            entries: pairs(),
-            order: 0,
-        },
-        Value::List {
-            items: ascending.to_vec(),
-            order: 1,
-        },
-        Value::Map {
-            entries: pairs(),
-            order: 1,
-        },
-        Value::List {
-            items: ascending.into_iter().rev().collect(),
-            order: 1,
-        },
+        Value::Map { entries: pairs(), order: 0 },
+        Value::List { items: ascending.to_vec(), order: 1 },
+        Value::Map { entries: pairs(), order: 1 },
+        Value::List { items: ascending.into_iter().rev().collect(), order: 1 },
         Value::map([(1, 1), (1, 2)]),
     ];
     let stored = agreed(|bed| {
@@ -153,18 +124,10 @@ fn a_write_sorts_unordered_maps_and_checks_what_claims_to_be_ordered() {
                 .write("v", Value::list([value.clone()]))
                 .read("v")
         };
-        values
-            .iter()
-            .map(|value| comparable(write(value).command(bed)))
-            .collect()
+        values.iter().map(|value| comparable(write(value).command(bed))).collect()
     });
     assert_eq!(stored[0].values(), [Value::list([Value::map(pairs())])]);
-    assert!(
-        stored
-            .iter()
-            .map(|reply| reply.header.code)
-            .eq([0, 0, 1, 1, 1])
-    );
+    assert!(stored.iter().map(|reply| reply.header.code).eq([0, 0, 1, 1, 1]));
 }
 
 #[test]
@@ -178,30 +141,22 @@ fn a_batch_answers_each_row_for_itself() {
             read(0).read("absent"),
             read(9).flags(ALL_BINS),
             read(1).flags(NO_BINS),
-            read(2)
-                .op(op::READ_EXPRESSION, "i", key_as(ExpType::Int))
-                .op(op::READ_EXPRESSION, "s", key_as(ExpType::String)),
+            read(2).op(op::READ_EXPRESSION, "i", key_as(ExpType::Int)).op(
+                op::READ_EXPRESSION,
+                "s",
+                key_as(ExpType::String),
+            ),
             Request::record("batch", 2, WRITE | CREATE_ONLY).write("n", 1),
             Request::record("batch", 7, WRITE).write("n", 1),
         ];
-        let (replies, code) = batch(
-            bed,
-            &rows,
-            Some(&packed(&exp::ne(exp::int_bin("n"), exp::int_val(1)))),
-        );
+        let (replies, code) =
+            batch(bed, &rows, Some(&packed(&exp::ne(exp::int_bin("n"), exp::int_val(1)))));
         assert_eq!(code, 0);
         assert_eq!(batch(bed, &rows, Some(&[1])), (vec![], 4), "{bed}");
-        assert_eq!(
-            batch(bed, &[read(0).field(field::NAMESPACE, "unknown")], None).1,
-            4,
-            "{bed}"
-        );
+        assert_eq!(batch(bed, &[read(0).field(field::NAMESPACE, "unknown")], None).1, 4, "{bed}");
         replies.into_iter().map(comparable).collect()
     });
-    let outcomes: Vec<_> = replies
-        .iter()
-        .map(|reply| (reply.header.code, reply.names()))
-        .collect();
+    let outcomes: Vec<_> = replies.iter().map(|reply| (reply.header.code, reply.names())).collect();
     assert_eq!(
         outcomes,
         [
@@ -227,30 +182,12 @@ fn comparable(mut reply: Reply) -> Reply {
 
 fn random_command(random: &mut StdRng) -> Request {
     let key = random.random_range(0..3);
-    let policy = *[
-        0,
-        0,
-        0,
-        0,
-        CREATE_ONLY,
-        UPDATE_ONLY,
-        REPLACE,
-        REPLACE_ONLY,
-        RESPOND_ALL_OPS,
-    ]
-    .choose(random)
-    .unwrap();
-    let kind = *[
-        WRITE,
-        WRITE,
-        WRITE | READ,
-        WRITE | READ,
-        WRITE | DELETE,
-        READ,
-        READ | ALL_BINS,
-    ]
-    .choose(random)
-    .unwrap();
+    let policy = *[0, 0, 0, 0, CREATE_ONLY, UPDATE_ONLY, REPLACE, REPLACE_ONLY, RESPOND_ALL_OPS]
+        .choose(random)
+        .unwrap();
+    let kind = *[WRITE, WRITE, WRITE | READ, WRITE | READ, WRITE | DELETE, READ, READ | ALL_BINS]
+        .choose(random)
+        .unwrap();
     let mut request = with_ttl(
         Request::record("random_commands", key, kind | policy),
         *[0, 0, 5000, KEEP_TTL, u32::MAX].choose(random).unwrap(),
@@ -262,31 +199,21 @@ fn random_command(random: &mut StdRng) -> Request {
         request = at_generation(request, random.random_range(0..3));
     }
     if random.random_ratio(1, 4) {
-        request = request.field(
-            field::KEY,
-            Record::new(key + i64::from(random.random_ratio(1, 5))).key_field(),
-        );
+        request = request
+            .field(field::KEY, Record::new(key + i64::from(random.random_ratio(1, 5))).key_field());
     }
     if random.random_ratio(1, 6) {
-        request = request.field(
-            field::FILTER,
-            packed(&exp::gt(exp::int_bin("a"), exp::int_val(1))),
-        );
+        request =
+            request.field(field::FILTER, packed(&exp::gt(exp::int_bin("a"), exp::int_val(1))));
     }
-    for _ in 0..if kind & (DELETE | ALL_BINS) == 0 {
-        random.random_range(1..4)
-    } else {
-        0
-    } {
+    for _ in 0..if kind & (DELETE | ALL_BINS) == 0 { random.random_range(1..4) } else { 0 } {
         let bin = *["a", "b", "c", "d"].choose(random).unwrap();
         let value = [Value::Nil, 1.into(), 2.into(), 0.5.into(), "text".into()]
             .choose(random)
             .unwrap()
             .clone();
-        let computed = [exp::int_bin("a"), exp::nil(), exp::int_val(7)]
-            .choose(random)
-            .unwrap()
-            .clone();
+        let computed =
+            [exp::int_bin("a"), exp::nil(), exp::int_val(7)].choose(random).unwrap().clone();
         request = match random.random_range(
             if kind & WRITE == 0 { 8 } else { 0 }..if kind & READ == 0 { 8 } else { 11 },
         ) {
@@ -296,11 +223,9 @@ fn random_command(random: &mut StdRng) -> Request {
                 bin,
                 evaluated(&computed, *[0, 1, 2, 4, 9, 16].choose(random).unwrap()),
             ),
-            2 if random.random() => request.op(
-                *[op::TOUCH, op::DELETE_ALL].choose(random).unwrap(),
-                "",
-                Value::Nil,
-            ),
+            2 if random.random() => {
+                request.op(*[op::TOUCH, op::DELETE_ALL].choose(random).unwrap(), "", Value::Nil)
+            }
             2..8 => request.write(bin, value),
             8 => request.op(
                 op::READ_EXPRESSION,
@@ -318,9 +243,7 @@ fn random_commands_have_the_same_outcomes() {
     let outcomes = agreed(|bed| {
         let mut random = StdRng::seed_from_u64(1);
         let run = |request: Request| (format!("{request:?}"), comparable(request.command(bed)));
-        (0..1000)
-            .map(|_| run(random_command(&mut random)))
-            .collect()
+        (0..1000).map(|_| run(random_command(&mut random))).collect()
     });
     for code in [0, 2, 3, 4, 5, 12, 19, 26, 27] {
         assert!(

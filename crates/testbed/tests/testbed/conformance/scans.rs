@@ -45,27 +45,15 @@ fn records_of_every_type_come_back_as_the_same_bytes() {
                 Record::new(1).bin("n", 1).without_stored_key(),
             ],
         );
-        [
-            Request::scan("scan_types"),
-            Request::scan("scan_types").flags(flag::NO_BINS),
-        ]
-        .iter()
-        .flat_map(|scan| scan.query(bed).records)
-        .collect()
+        [Request::scan("scan_types"), Request::scan("scan_types").flags(flag::NO_BINS)]
+            .iter()
+            .flat_map(|scan| scan.query(bed).records)
+            .collect()
     });
     let wide = records.iter().find(|record| record.bins.len() > 1).unwrap();
     assert_eq!(wide.values()[1..], scalars);
-    assert_eq!(
-        wide.field(field::KEY),
-        [&[particle::STRING], b"key".as_slice()].concat()
-    );
-    assert_eq!(
-        records
-            .iter()
-            .filter(|record| record.bins.is_empty())
-            .count(),
-        3
-    );
+    assert_eq!(wide.field(field::KEY), [&[particle::STRING], b"key".as_slice()].concat());
+    assert_eq!(records.iter().filter(|record| record.bins.is_empty()).count(), 3);
 }
 
 #[test]
@@ -74,10 +62,7 @@ fn a_projection_comes_in_request_order_and_drops_records_that_lack_it() {
         load(
             bed,
             "scan_bins",
-            [
-                Record::new(1).bin("a", 1).bin("b", 2),
-                Record::new(2).bin("c", 3),
-            ],
+            [Record::new(1).bin("a", 1).bin("b", 2), Record::new(2).bin("c", 3)],
         );
         let answer = Request::scan("scan_bins")
             .read("b")
@@ -85,16 +70,8 @@ fn a_projection_comes_in_request_order_and_drops_records_that_lack_it() {
             .read("far_too_long_for_a_bin")
             .read("a")
             .query(bed);
-        assert_eq!(
-            (answer.keys(), answer.records[0].names()),
-            (vec![1], vec!["b", "a"]),
-            "{bed}"
-        );
-        assert_eq!(
-            Request::scan("scan_bins").read("absent").query(bed).keys(),
-            [0; 0],
-            "{bed}"
-        );
+        assert_eq!((answer.keys(), answer.records[0].names()), (vec![1], vec!["b", "a"]), "{bed}");
+        assert_eq!(Request::scan("scan_bins").read("absent").query(bed).keys(), [0; 0], "{bed}");
     });
 }
 
@@ -102,16 +79,9 @@ fn a_projection_comes_in_request_order_and_drops_records_that_lack_it() {
 fn a_partition_is_scanned_by_descending_digest_and_resumes_after_one() {
     let keys = keys_in_one_partition("scan_resume", 5);
     on_both(|bed| {
-        load(
-            bed,
-            "scan_resume",
-            keys.iter().map(|key| Record::new(*key).bin("n", 1)),
-        );
+        load(bed, "scan_resume", keys.iter().map(|key| Record::new(*key).bin("n", 1)));
         let all = Request::scan("scan_resume").query(bed).records;
-        assert!(
-            all.len() == 5 && all.is_sorted_by(|a, b| a.digest() > b.digest()),
-            "{bed}"
-        );
+        assert!(all.len() == 5 && all.is_sorted_by(|a, b| a.digest() > b.digest()), "{bed}");
         let resumed = Request::scan("scan_resume")
             .without(field::PARTITIONS)
             .field(field::RESUME_DIGESTS, all[1].digest());
@@ -128,9 +98,7 @@ fn max_records_also_counts_records_that_the_projection_drops() {
         load(
             bed,
             "scan_max",
-            keys.iter()
-                .zip(["a", "b", "a", "a"])
-                .map(|(key, bin)| Record::new(*key).bin(bin, 1)),
+            keys.iter().zip(["a", "b", "a", "a"]).map(|(key, bin)| Record::new(*key).bin(bin, 1)),
         );
         let limited = Request::scan("scan_max").field(field::MAX_RECORDS, 3_u64.to_be_bytes());
         assert_eq!(limited.query(bed).records.len(), 3, "{bed}");
@@ -143,12 +111,8 @@ fn no_set_name_scans_every_set_and_an_unknown_one_scans_nothing() {
     on_both(|bed| {
         bed.load_into(SECOND_NAMESPACE, "", [Record::new(1).bin("n", 1)]);
         bed.load_into(SECOND_NAMESPACE, "named", [Record::new(2).bin("n", 1)]);
-        let scan = |set| {
-            Request::scan(set)
-                .field(field::NAMESPACE, SECOND_NAMESPACE)
-                .query(bed)
-                .keys()
-        };
+        let scan =
+            |set| Request::scan(set).field(field::NAMESPACE, SECOND_NAMESPACE).query(bed).keys();
         assert_eq!(
             (scan(""), scan("named"), scan("unknown")),
             (vec![1, 2], vec![2], vec![]),
@@ -185,11 +149,7 @@ fn a_bad_query_is_refused_without_an_end_flag() {
             (used_id, 4),
         ] {
             let answer = request.query(bed);
-            assert_eq!(
-                (answer.code, answer.has_end),
-                (code, false),
-                "{bed}: {request:?}"
-            );
+            assert_eq!((answer.code, answer.has_end), (code, false), "{bed}: {request:?}");
         }
     });
 }
@@ -246,15 +206,8 @@ fn a_reader_that_stalls_is_cut_off_without_an_end() {
 
 #[test]
 fn a_node_at_its_thread_limit_refuses_queries() {
-    for real in [false, true]
-        .into_iter()
-        .filter(|real| !real || Testbed::has_server())
-    {
-        let bed = Testbed::start(Options {
-            real,
-            ..Options::default()
-        })
-        .unwrap();
+    for real in [false, true].into_iter().filter(|real| !real || Testbed::has_server()) {
+        let bed = Testbed::start(Options { real, ..Options::default() }).unwrap();
         load(&bed, "busy", numbered(6000));
         let slowest = Request::scan("busy").field(field::RECORDS_PER_SECOND, 1_u32.to_be_bytes());
         let _running: Vec<_> = (0..128).map(|_| slowest.start(link(&bed))).collect();

@@ -75,26 +75,12 @@ impl Workload {
             use_services_alternate: bed.sim().is_none(),
             ..ClusterConfig::new(bed.cuttable_seeds())
         });
-        let index = runtime
-            .block_on(direct.indexes(NAMESPACE))
-            .unwrap()
-            .remove(0);
-        Workload {
-            direct,
-            cuttable,
-            index,
-            records,
-            next_key: Arc::default(),
-            runtime,
-        }
+        let index = runtime.block_on(direct.indexes(NAMESPACE)).unwrap().remove(0);
+        Workload { direct, cuttable, index, records, next_key: Arc::default(), runtime }
     }
 
     pub(super) fn start(&self, random: &mut StdRng, is_cuttable: bool) -> Running<'_> {
-        let cluster = if is_cuttable {
-            &self.cuttable
-        } else {
-            &self.direct
-        };
+        let cluster = if is_cuttable { &self.cuttable } else { &self.direct };
         let is_over = Arc::new(AtomicBool::new(false));
         let mut some_keys = |share: i64| {
             let start = random.random_range(0..self.records / 2);
@@ -106,40 +92,14 @@ impl Workload {
             values: vec![IndexValue::Range(indexed.start, indexed.end - 1)],
         };
         let by_key = Access::Digests(
-            looked_up
-                .clone()
-                .map(|key| digest(SET, KeyRef::Integer(key)))
-                .collect(),
+            looked_up.clone().map(|key| digest(SET, KeyRef::Integer(key))).collect(),
         );
         // A slowed query is nearly always in the middle of its work when the fault comes.
-        let mut slowed = || {
-            random
-                .random_ratio(2, 3)
-                .then(|| RateLimit::new(self.records as u32))
-        };
+        let mut slowed = || random.random_ratio(2, 3).then(|| RateLimit::new(self.records as u32));
         let reads = [
-            (
-                Read {
-                    records_per_second: slowed(),
-                    ..read(SET)
-                },
-                Some(0..self.records),
-            ),
-            (
-                Read {
-                    access: by_index,
-                    records_per_second: slowed(),
-                    ..read(SET)
-                },
-                Some(indexed),
-            ),
-            (
-                Read {
-                    access: by_key,
-                    ..read(SET)
-                },
-                Some(looked_up),
-            ),
+            (Read { records_per_second: slowed(), ..read(SET) }, Some(0..self.records)),
+            (Read { access: by_index, records_per_second: slowed(), ..read(SET) }, Some(indexed)),
+            (Read { access: by_key, ..read(SET) }, Some(looked_up)),
             (
                 Read {
                     records_per_second: Some(RateLimit::new(1000)),
@@ -150,12 +110,7 @@ impl Workload {
             ),
         ];
         let spawn_reader = |(read, expected)| {
-            self.runtime.spawn(keep_reading(
-                cluster.clone(),
-                read,
-                expected,
-                Arc::clone(&is_over),
-            ))
+            self.runtime.spawn(keep_reading(cluster.clone(), read, expected, Arc::clone(&is_over)))
         };
         let readers = reads.into_iter().map(spawn_reader).collect();
         let writer = self.runtime.spawn(keep_writing(
@@ -163,12 +118,7 @@ impl Workload {
             Arc::clone(&self.next_key),
             Arc::clone(&is_over),
         ));
-        Running {
-            workload: self,
-            is_over,
-            readers,
-            writer,
-        }
+        Running { workload: self, is_over, readers, writer }
     }
 }
 
@@ -193,25 +143,14 @@ impl Running<'_> {
             }
             let stored = keys(cluster, read(WRITTEN_SET)).await.unwrap();
             let missing = writes.acknowledged.difference(&stored).count();
-            assert!(
-                missing == 0 || was_truncated,
-                "{missing} acknowledged writes are missing"
-            );
-            let first = writes
-                .acknowledged
-                .iter()
-                .min()
-                .expect("some write is acknowledged");
+            assert!(missing == 0 || was_truncated, "{missing} acknowledged writes are missing");
+            let first = writes.acknowledged.iter().min().expect("some write is acknowledged");
             let unexpected = stored.iter().filter(|key| {
                 *key >= first
                     && !writes.acknowledged.contains(key)
                     && !writes.in_doubt.contains(key)
             });
-            assert_eq!(
-                unexpected.count(),
-                0,
-                "writes that were reported as not applied are there"
-            );
+            assert_eq!(unexpected.count(), 0, "writes that were reported as not applied are there");
             cluster.truncate_set(NAMESPACE, WRITTEN_SET).await.unwrap();
             outcome
         })
@@ -221,10 +160,7 @@ impl Running<'_> {
 fn read(set: &str) -> Read {
     Read::new(
         SetName::new(NAMESPACE, set),
-        vec![
-            Column::bin("n", DataType::Int64),
-            Column::bin("padding", DataType::Utf8),
-        ],
+        vec![Column::bin("n", DataType::Int64), Column::bin("padding", DataType::Utf8)],
     )
 }
 
@@ -268,10 +204,7 @@ async fn keep_reading(
         outcome.reads += 1;
         tokio::time::sleep(REST).await;
     }
-    Outcome {
-        retries: read.observer.retries(),
-        ..outcome
-    }
+    Outcome { retries: read.observer.retries(), ..outcome }
 }
 
 async fn keep_writing(
@@ -279,14 +212,10 @@ async fn keep_writing(
     next_key: Arc<AtomicI64>,
     is_over: Arc<AtomicBool>,
 ) -> Writes {
-    let columns = vec![
-        Column::new("key", DataType::Int64, Source::Key),
-        Column::bin("n", DataType::Int64),
-    ];
-    let writer = cluster
-        .writer(Write::new(SetName::new(NAMESPACE, WRITTEN_SET), columns))
-        .await
-        .unwrap();
+    let columns =
+        vec![Column::new("key", DataType::Int64, Source::Key), Column::bin("n", DataType::Int64)];
+    let writer =
+        cluster.writer(Write::new(SetName::new(NAMESPACE, WRITTEN_SET), columns)).await.unwrap();
     let mut writes = Writes::default();
     while writes.acknowledged.is_empty() || !is_over.load(Ordering::Relaxed) {
         let first = next_key.fetch_add(ROWS_PER_WRITE, Ordering::Relaxed);
