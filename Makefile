@@ -15,7 +15,7 @@ WEED := $(or $(shell command -v weed),$(SEAWEEDFS)/bin/weed)
 # again. --workspace with --examples makes the same choice as `cargo test --workspace`.
 BUILD := cargo build --workspace --examples
 
-.PHONY: help run test lint format test-clients test-lake test-trino test-deploy dist bench binaries
+.PHONY: test-faults help run test lint format test-clients test-lake test-trino test-deploy dist bench binaries
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' Makefile
@@ -47,6 +47,9 @@ test-lake: binaries $(PACKAGES) $(WEED) ## Test external tables on a real S3 ser
 test-trino: $(PACKAGES) ## Build the Trino plugin and test it in a real Trino; needs JDK 25
 	$(BUILD) --bins
 	$(PYTEST) connectors/trino/tests $(ARGS)
+
+test-faults: ## Kill, pause and add real nodes under reads and writes; needs asd, and FAULT_RUNS=N shortens it
+	cargo test --workspace --test testbed --test integration -- --ignored --nocapture faults::
 
 test-deploy: binaries ## Lint and render deploy/, with those of its tools that are installed
 	deploy/check $(CARGO_TARGET_DIR)/debug/aeroflight

@@ -58,6 +58,8 @@ def stack(cluster, start_replica, plugin):
             "aerospike": {
                 "connector.name": "aeroflight",
                 "aeroflight.url": ",".join(replica.url for replica in replicas),
+                # The tpch catalog's first query can outlast the default on a busy machine.
+                "aeroflight.dynamic-filtering.wait-timeout": "10m",
             },
             "tpch": {
                 "connector.name": "tpch",
