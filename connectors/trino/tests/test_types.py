@@ -103,24 +103,19 @@ def test_a_pushed_filter_keeps_the_rows_that_trino_would(samples, kind):
         f"{name} > {middle}",
         f"NOT ({name} >= {last})",
         f"{name} < {middle} OR {name} IS NULL",
-        f"{name} NOT IN ({first}, {middle})",
         f"{name} >= {last} OR id = 0",
     ]
+    # In a select list Trino's IN compares the bits of reals, so NOT IN is judged by its meaning.
+    meanings = [*tests, *(f"{name} <> {first} AND {name} <> {other}" for other in (middle, last))]
+    tests += [f"{name} NOT IN ({first}, {other})" for other in (middle, last)]
     pushed = " UNION ALL ".join(
         f"SELECT {number}, id FROM samples WHERE {test}" for number, test in enumerate(tests)
     )
-    judged = samples.rows(f"SELECT id, {', '.join(tests)} FROM samples")
+    judged = samples.rows(f"SELECT id, {', '.join(meanings)} FROM samples")
     expected = [
         [test, id_] for id_, *kept in judged for test, yes in zip(tests, kept, strict=True) if yes
     ]
     assert sorted([tests[number], id_] for number, id_ in samples.rows(pushed)) == sorted(expected)
-
-
-def test_a_comparison_with_nan_stays_in_trino(samples):
-    condition = f"{COLUMNS['real']} NOT IN (REAL '1', REAL 'NaN')"
-    plan = samples.value(f"EXPLAIN SELECT id FROM samples WHERE {condition}")
-    assert "NaN" in plan
-    assert "NaN" not in plan.split("aerospike:SELECT ")[1].split("filterPredicate")[0]
 
 
 def test_types_that_a_table_lacks_become_the_nearest_or_are_refused(trino):

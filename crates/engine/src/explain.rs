@@ -6,6 +6,7 @@ use std::sync::Arc;
 use arrow::array::{RecordBatch, StringArray};
 use arrow::datatypes::{DataType, SchemaRef};
 use datafusion::datasource::source::DataSourceExec;
+use datafusion::physical_plan::coop::CooperativeExec;
 use datafusion::physical_plan::display::DisplayableExecutionPlan;
 use datafusion::physical_plan::{ExecutionPlan, execute_stream};
 use futures::TryStreamExt;
@@ -69,6 +70,10 @@ impl Run {
 
 #[recursive::recursive]
 fn render(node: &dyn ExecutionPlan, depth: usize, has_run: bool, text: &mut String) {
+    // It only lets other queries have a turn, which says nothing about this one.
+    if let Some(wrapper) = node.downcast_ref::<CooperativeExec>() {
+        return render(&**wrapper.input(), depth, has_run, text);
+    }
     let set = node
         .downcast_ref::<DataSourceExec>()
         .and_then(|exec| exec.data_source().downcast_ref::<SetSource>());

@@ -5,10 +5,12 @@ use std::sync::Arc;
 
 use aerospike_arrow::{BinSearch, MAX_BIN_NAME};
 use arrow::datatypes::{DataType, SchemaRef};
-use datafusion::common::tree_node::TreeNodeRecursion;
+use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::execution::memory_pool::MemoryLimit;
 use datafusion::execution::{SendableRecordBatchStream, SessionState};
 use datafusion::logical_expr::LogicalPlan;
+use datafusion::physical_plan::coop::CooperativeExec;
+use datafusion::physical_plan::joins::{CrossJoinExec, NestedLoopJoinExec};
 use datafusion::physical_plan::{ExecutionPlan, execute_stream};
 use datafusion::sql::sqlparser::ast::Query;
 use itertools::Itertools;
@@ -193,7 +195,7 @@ impl Bound {
             .config_mut()
             .options_mut()
             .set("datafusion.execution.batch_size", &rows.to_string())?;
-        Ok(self.state.query_planner().create_physical_plan(&plan, &self.state).await?)
+        with_yields(self.state.query_planner().create_physical_plan(&plan, &self.state).await?)
     }
 
     pub(crate) async fn stream(mut self) -> Result<SendableRecordBatchStream> {
@@ -220,6 +222,18 @@ impl Bound {
             self.resolved.scans[0].catalog.settings.index_table_name
         ))
     }
+}
+
+/// DataFusion yields only where rows are read. A product of small inputs would hold its thread for
+/// hours, deaf to cancelling, killing and timeouts.
+fn with_yields(plan: Arc<dyn ExecutionPlan>) -> Result<Arc<dyn ExecutionPlan>> {
+    let yielding = plan.transform_up(|node| {
+        Ok(match node.is::<CrossJoinExec>() || node.is::<NestedLoopJoinExec>() {
+            true => Transformed::yes(Arc::new(CooperativeExec::new(node)) as _),
+            false => Transformed::no(node),
+        })
+    });
+    Ok(yielding?.data)
 }
 
 /// Whether an optimised plan reads only by key, or no table at all.

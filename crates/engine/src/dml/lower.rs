@@ -56,7 +56,7 @@ impl Lowered {
                 Self::reading_target(target, table, number(0), &[action], from, filter.clone())
             }
             Change::Merge { target, source, on, clauses } => {
-                Self::merge(target, table, source.clone(), on.clone(), clauses)
+                Self::merge(target, table, *source.clone(), on.clone(), clauses)
             }
         }
     }

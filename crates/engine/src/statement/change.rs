@@ -18,7 +18,7 @@ pub(crate) enum Change {
     },
     Merge {
         target: Target,
-        source: TableFactor,
+        source: Box<TableFactor>,
         on: Expr,
         clauses: Vec<Clause>,
     },
@@ -161,7 +161,7 @@ impl Tokens<'_> {
         self.expect("INTO")?;
         let target = self.target(&["USING"])?;
         self.expect("USING")?;
-        let source = self.parser.parse_table_factor()?;
+        let source = Box::new(self.parser.parse_table_factor()?);
         self.expect("ON")?;
         let on = self.expr()?;
         let mut clauses = vec![self.clause()?];

@@ -84,11 +84,14 @@ async fn a_query_can_be_listed_killed_and_timed_out() {
 
     let mut setup = Setup { definitions, ..Setup::default() };
     setup.settings.statement_timeout = Some(Duration::from_millis(500));
-    let timed_out = Gateway::with(&bed, setup)
-        .await
-        .refuses("SELECT n FROM slow", &["--statement-timeout"])
-        .await;
-    assert_eq!(timed_out.kind(), ErrorKind::DeadlineExceeded);
+    let hurried = Gateway::with(&bed, setup).await;
+    let product = "SELECT sum(a + b + c) FROM UNNEST(sequence(1, 9999)) x (a), UNNEST(sequence(1, 9999)) y (b), UNNEST(sequence(1, 9999)) z (c)";
+    for sql in ["SELECT n FROM slow", product] {
+        assert_eq!(
+            hurried.refuses(sql, &["--statement-timeout"]).await.kind(),
+            ErrorKind::DeadlineExceeded
+        );
+    }
 }
 
 #[tokio::test(flavor = "multi_thread")]

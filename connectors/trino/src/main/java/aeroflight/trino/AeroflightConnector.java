@@ -46,7 +46,10 @@ final class AeroflightConnector implements Connector {
         this.catalogName = catalogName;
         this.config = config;
         this.typeManager = typeManager;
-        ThreadFactory threads = Thread.ofPlatform().daemon().name("aeroflight-" + catalogName + "-", 0).factory();
+        ThreadFactory threads = Thread.ofPlatform()
+                .daemon()
+                .name("aeroflight-" + catalogName + "-", 0)
+                .factory();
         this.executor = Executors.newCachedThreadPool(task -> {
             Thread thread = threads.newThread(task);
             thread.setContextClassLoader(LOADER);
@@ -56,7 +59,8 @@ final class AeroflightConnector implements Connector {
     }
 
     @Override
-    public ConnectorTransactionHandle beginTransaction(IsolationLevel isolationLevel, boolean readOnly, boolean autoCommit) {
+    public ConnectorTransactionHandle beginTransaction(
+            IsolationLevel isolationLevel, boolean readOnly, boolean autoCommit) {
         IsolationLevel.checkConnectorSupports(IsolationLevel.READ_COMMITTED, isolationLevel);
         Transaction transaction = new Transaction(UUID.randomUUID());
         transactions.put(transaction, new AeroflightMetadata(catalogName, gateway, typeManager));
@@ -82,7 +86,8 @@ final class AeroflightConnector implements Connector {
 
     @Override
     public ConnectorSplitManager getSplitManager() {
-        return new ClassLoaderSafeConnectorSplitManager(new SplitManager(gateway, config, typeManager, executor, transactions::get), LOADER);
+        return new ClassLoaderSafeConnectorSplitManager(
+                new SplitManager(gateway, config, typeManager, executor, transactions::get), LOADER);
     }
 
     @Override

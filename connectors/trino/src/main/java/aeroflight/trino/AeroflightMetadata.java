@@ -78,16 +78,18 @@ final class AeroflightMetadata implements ConnectorMetadata {
 
     @Override
     public List<SchemaTableName> listTables(ConnectorSession session, Optional<String> schema) {
-        return catalog.tableNames(session, schema).stream().map(TableName::inTrino).distinct().toList();
+        return catalog.tableNames(session, schema).stream()
+                .map(TableName::inTrino)
+                .distinct()
+                .toList();
     }
 
     @Override
     public Iterator<RelationColumnsMetadata> streamRelationColumns(
-            ConnectorSession session,
-            Optional<String> schema,
-            UnaryOperator<Set<SchemaTableName>> filter) {
+            ConnectorSession session, Optional<String> schema, UnaryOperator<Set<SchemaTableName>> filter) {
         return catalog.tables(session, filter.apply(Set.copyOf(listTables(session, schema)))).stream()
-                .map(table -> RelationColumnsMetadata.forTable(table.name().inTrino(), table.metadata().getColumns()))
+                .map(table -> RelationColumnsMetadata.forTable(
+                        table.name().inTrino(), table.metadata().getColumns()))
                 .iterator();
     }
 
@@ -100,7 +102,9 @@ final class AeroflightMetadata implements ConnectorMetadata {
         if (startVersion.isPresent() || endVersion.isPresent()) {
             throw new TrinoException(NOT_SUPPORTED, "This connector does not support versioned tables");
         }
-        return catalog.table(session, name).map(table -> TableHandle.of(Optional.of(table.name()), Optional.empty(), table.columns())).orElse(null);
+        return catalog.table(session, name)
+                .map(table -> TableHandle.of(Optional.of(table.name()), Optional.empty(), table.columns()))
+                .orElse(null);
     }
 
     @Override
@@ -118,16 +122,21 @@ final class AeroflightMetadata implements ConnectorMetadata {
         RemoteTable remote = remote(session, table);
         Column column = (Column) handle;
         int position = remote.columns().indexOf(column);
-        return position < 0 ? new ColumnMetadata(column.name(), column.type()) : remote.metadata().getColumns().get(position);
+        return position < 0
+                ? new ColumnMetadata(column.name(), column.type())
+                : remote.metadata().getColumns().get(position);
     }
 
     @Override
     public TableStatistics getTableStatistics(ConnectorSession session, ConnectorTableHandle table) {
-        return ((TableHandle) table).table().isPresent() ? catalog.statistics(session, remote(session, table)) : TableStatistics.empty();
+        return ((TableHandle) table).table().isPresent()
+                ? catalog.statistics(session, remote(session, table))
+                : TableStatistics.empty();
     }
 
     @Override
-    public Optional<ConstraintApplicationResult<ConnectorTableHandle>> applyFilter(ConnectorSession session, ConnectorTableHandle table, Constraint constraint) {
+    public Optional<ConstraintApplicationResult<ConnectorTableHandle>> applyFilter(
+            ConnectorSession session, ConnectorTableHandle table, Constraint constraint) {
         return Pushdown.filter((TableHandle) table, constraint);
     }
 
@@ -141,7 +150,8 @@ final class AeroflightMetadata implements ConnectorMetadata {
     }
 
     @Override
-    public Optional<LimitApplicationResult<ConnectorTableHandle>> applyLimit(ConnectorSession session, ConnectorTableHandle table, long limit) {
+    public Optional<LimitApplicationResult<ConnectorTableHandle>> applyLimit(
+            ConnectorSession session, ConnectorTableHandle table, long limit) {
         return Pushdown.limit((TableHandle) table, limit);
     }
 
@@ -164,7 +174,8 @@ final class AeroflightMetadata implements ConnectorMetadata {
     }
 
     @Override
-    public Optional<TableFunctionApplicationResult<ConnectorTableHandle>> applyTableFunction(ConnectorSession session, ConnectorTableFunctionHandle function) {
+    public Optional<TableFunctionApplicationResult<ConnectorTableHandle>> applyTableFunction(
+            ConnectorSession session, ConnectorTableFunctionHandle function) {
         TableHandle handle = (TableHandle) function;
         return Optional.of(new TableFunctionApplicationResult<>(handle, List.copyOf(handle.columns())));
     }
@@ -207,7 +218,9 @@ final class AeroflightMetadata implements ConnectorMetadata {
         undo.set(() -> gateway.update(session, Statements.drop(name)));
         gateway.update(session, Statements.rename(name, staging));
         undo.set(() -> gateway.update(session, Statements.drop(staging)));
-        List<Column> columns = table.getColumns().stream().map(column -> new Column(column.getName(), List.of(column.getName()), column.getType(), false)).toList();
+        List<Column> columns = table.getColumns().stream()
+                .map(column -> new Column(column.getName(), List.of(column.getName()), column.getType(), false))
+                .toList();
         return new WriteHandle(staging, columns, Optional.of(name));
     }
 
@@ -218,7 +231,8 @@ final class AeroflightMetadata implements ConnectorMetadata {
             Collection<Slice> fragments,
             Collection<ComputedStatistics> statistics) {
         WriteHandle handle = (WriteHandle) table;
-        gateway.update(session, Statements.rename(handle.table(), handle.finalName().orElseThrow()));
+        gateway.update(
+                session, Statements.rename(handle.table(), handle.finalName().orElseThrow()));
         undo.set(null);
         return Optional.empty();
     }
@@ -233,9 +247,13 @@ final class AeroflightMetadata implements ConnectorMetadata {
     }
 
     @Override
-    public ConnectorInsertTableHandle beginInsert(ConnectorSession session, ConnectorTableHandle table, List<ColumnHandle> columns, RetryMode retryMode) {
+    public ConnectorInsertTableHandle beginInsert(
+            ConnectorSession session, ConnectorTableHandle table, List<ColumnHandle> columns, RetryMode retryMode) {
         checkNoRetries(retryMode);
-        return new WriteHandle(((TableHandle) table).tableName(), columns.stream().map(Column.class::cast).toList(), Optional.empty());
+        return new WriteHandle(
+                ((TableHandle) table).tableName(),
+                columns.stream().map(Column.class::cast).toList(),
+                Optional.empty());
     }
 
     @Override
@@ -255,7 +273,8 @@ final class AeroflightMetadata implements ConnectorMetadata {
 
     @Override
     public void truncateTable(ConnectorSession session, ConnectorTableHandle table) {
-        gateway.update(session, "TRUNCATE TABLE " + ((TableHandle) table).tableName().sql());
+        gateway.update(
+                session, "TRUNCATE TABLE " + ((TableHandle) table).tableName().sql());
     }
 
     @Override
@@ -271,14 +290,19 @@ final class AeroflightMetadata implements ConnectorMetadata {
     @Override
     public OptionalLong executeDelete(ConnectorSession session, ConnectorTableHandle table) {
         TableHandle handle = (TableHandle) table;
-        return OptionalLong.of(gateway.update(session, Statements.delete(handle), SessionProperties.index(session, handle)));
+        return OptionalLong.of(
+                gateway.update(session, Statements.delete(handle), SessionProperties.index(session, handle)));
     }
 
     @Override
-    public Optional<ConnectorTableHandle> applyUpdate(ConnectorSession session, ConnectorTableHandle table, Map<ColumnHandle, Constant> values) {
+    public Optional<ConnectorTableHandle> applyUpdate(
+            ConnectorSession session, ConnectorTableHandle table, Map<ColumnHandle, Constant> values) {
         TableHandle handle = (TableHandle) table;
         List<String> assignments = values.entrySet().stream()
-                .flatMap(entry -> Sql.literal(entry.getValue().getType(), entry.getValue().getValue()).map(value -> ((Column) entry.getKey()).sql() + " = " + value).stream())
+                .flatMap(entry ->
+                        Sql.literal(entry.getValue().getType(), entry.getValue().getValue())
+                                .map(value -> ((Column) entry.getKey()).sql() + " = " + value)
+                                .stream())
                 .toList();
         boolean isWhole = handle.takesFilters() && assignments.size() == values.size();
         return isWhole ? Optional.of(handle.withAssignments(String.join(", ", assignments))) : Optional.empty();
@@ -287,7 +311,8 @@ final class AeroflightMetadata implements ConnectorMetadata {
     @Override
     public OptionalLong executeUpdate(ConnectorSession session, ConnectorTableHandle table) {
         TableHandle handle = (TableHandle) table;
-        return OptionalLong.of(gateway.update(session, Statements.update(handle), SessionProperties.index(session, handle)));
+        return OptionalLong.of(
+                gateway.update(session, Statements.update(handle), SessionProperties.index(session, handle)));
     }
 
     /** Trino plans each DELETE as a merge before it offers it whole. */
@@ -307,13 +332,17 @@ final class AeroflightMetadata implements ConnectorMetadata {
             ConnectorTableHandle table,
             Map<Integer, Collection<ColumnHandle>> updatedColumns,
             RetryMode retryMode) {
-        throw new TrinoException(NOT_SUPPORTED, "Trino cannot hand this change to the gateway whole. Send it with CALL system.execute('...')");
+        throw new TrinoException(
+                NOT_SUPPORTED,
+                "Trino cannot hand this change to the gateway whole. Send it with CALL system.execute('...')");
     }
 
     private RemoteTable remote(ConnectorSession session, ConnectorTableHandle table) {
         TableHandle handle = (TableHandle) table;
         if (handle.table().isEmpty()) {
-            List<ColumnMetadata> columns = handle.columns().stream().map(column -> new ColumnMetadata(column.name(), column.type())).toList();
+            List<ColumnMetadata> columns = handle.columns().stream()
+                    .map(column -> new ColumnMetadata(column.name(), column.type()))
+                    .toList();
             TableName name = new TableName("system", "query");
             return new RemoteTable(name, handle.columns(), new ConnectorTableMetadata(name.inTrino(), columns));
         }
@@ -327,13 +356,15 @@ final class AeroflightMetadata implements ConnectorMetadata {
 
     private static void checkNotReplacing(boolean replace) {
         if (replace) {
-            throw new TrinoException(NOT_SUPPORTED, "This connector does not support replacing tables; drop the old one first");
+            throw new TrinoException(
+                    NOT_SUPPORTED, "This connector does not support replacing tables; drop the old one first");
         }
     }
 
     private static void checkNoRetries(RetryMode retryMode) {
         if (retryMode != RetryMode.NO_RETRIES) {
-            throw new TrinoException(NOT_SUPPORTED, "A retried write could store rows twice; SET SESSION retry_policy = 'NONE' first");
+            throw new TrinoException(
+                    NOT_SUPPORTED, "A retried write could store rows twice; SET SESSION retry_policy = 'NONE' first");
         }
     }
 }

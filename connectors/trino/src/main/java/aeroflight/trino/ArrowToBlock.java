@@ -66,10 +66,13 @@ final class ArrowToBlock {
         Optional<long[]> valid = validity(vector, outer);
         return switch (type) {
             case BigintType _, DoubleType _ -> new LongArrayBlock(count, valid, longs(vector.getDataBuffer(), count));
-            case IntegerType _, RealType _, DateType _ -> new IntArrayBlock(count, valid, ints(vector.getDataBuffer(), count));
+            case IntegerType _, RealType _, DateType _ ->
+                new IntArrayBlock(count, valid, ints(vector.getDataBuffer(), count));
             case SmallintType _ -> {
                 short[] values = new short[count];
-                view(vector.getDataBuffer(), count * Short.BYTES).asShortBuffer().get(values);
+                view(vector.getDataBuffer(), count * Short.BYTES)
+                        .asShortBuffer()
+                        .get(values);
                 yield new ShortArrayBlock(count, valid, values);
             }
             case TinyintType _ -> new ByteArrayBlock(count, valid, bytes(vector.getDataBuffer(), count));
@@ -80,23 +83,30 @@ final class ArrowToBlock {
             case TimeType _ -> times(vector, valid);
             case ArrayType array -> {
                 Entries entries = Entries.of(vector, valid);
-                Block elements = convert(array.getElementType(), vector.getChildrenFromFields().getFirst());
+                Block elements = convert(
+                        array.getElementType(), vector.getChildrenFromFields().getFirst());
                 yield ArrayBlock.fromElementBlock(count, valid, entries.offsets(), entries.select(elements));
             }
             case MapType map -> {
                 Entries entries = Entries.of(vector, valid);
-                List<FieldVector> pair = vector.getChildrenFromFields().getFirst().getChildrenFromFields();
+                List<FieldVector> pair =
+                        vector.getChildrenFromFields().getFirst().getChildrenFromFields();
                 Block keys = entries.select(convert(map.getKeyType(), pair.getFirst()));
-                yield map.createBlockFromKeyValue(valid, entries.offsets(), keys, entries.select(convert(map.getValueType(), pair.getLast())));
+                yield map.createBlockFromKeyValue(
+                        valid, entries.offsets(), keys, entries.select(convert(map.getValueType(), pair.getLast())));
             }
             case RowType row -> {
                 List<FieldVector> children = vector.getChildrenFromFields();
                 Block[] fields = new Block[row.getFields().size()];
-                Arrays.setAll(fields, index -> convert(row.getFields().get(index).getType(), children.get(index), valid));
+                Arrays.setAll(
+                        fields, index -> convert(row.getFields().get(index).getType(), children.get(index), valid));
                 yield RowBlock.fromNotNullSuppressedFieldBlocks(count, valid, fields);
             }
             case Type _ when Types.isJson(type) -> json(type, text(vector, valid));
-            default -> throw new TrinoException(NOT_SUPPORTED, "Cannot read the type %s; cast it, to varchar for example".formatted(type.getDisplayName()));
+            default ->
+                throw new TrinoException(
+                        NOT_SUPPORTED,
+                        "Cannot read the type %s; cast it, to varchar for example".formatted(type.getDisplayName()));
         };
     }
 
@@ -114,7 +124,8 @@ final class ArrowToBlock {
     private static VariableWidthBlock text(FieldVector vector, Optional<long[]> valid) {
         int count = vector.getValueCount();
         int[] offsets = ints(vector.getOffsetBuffer(), count + 1);
-        return new VariableWidthBlock(count, Slices.wrappedBuffer(bytes(vector.getDataBuffer(), offsets[count])), offsets, valid);
+        return new VariableWidthBlock(
+                count, Slices.wrappedBuffer(bytes(vector.getDataBuffer(), offsets[count])), offsets, valid);
     }
 
     /** Trino compares json by its bytes, so each value must be in Trino's form, with sorted keys. */
@@ -169,7 +180,8 @@ final class ArrowToBlock {
                 ? Arrays.stream(longs(vector.getDataBuffer(), count))
                 : Arrays.stream(ints(vector.getDataBuffer(), count)).asLongStream();
         long picosPerUnit = PICOS_PER_SECOND / Instants.perSecond(time.getUnit());
-        return new LongArrayBlock(count, valid, counts.map(units -> units * picosPerUnit).toArray());
+        return new LongArrayBlock(
+                count, valid, counts.map(units -> units * picosPerUnit).toArray());
     }
 
     /**
@@ -181,19 +193,23 @@ final class ArrowToBlock {
         static Entries of(FieldVector vector, Optional<long[]> valid) {
             int count = vector.getValueCount();
             int[] given = ints(vector.getOffsetBuffer(), count + 1);
-            if (valid.isEmpty() || IntStream.range(0, count).allMatch(row -> isValid(valid, row) || given[row] == given[row + 1])) {
+            if (valid.isEmpty()
+                    || IntStream.range(0, count).allMatch(row -> isValid(valid, row) || given[row] == given[row + 1])) {
                 return new Entries(given, Optional.empty());
             }
             int[] offsets = new int[count + 1];
             for (int row = 0; row < count; row++) {
                 offsets[row + 1] = offsets[row] + (isValid(valid, row) ? given[row + 1] - given[row] : 0);
             }
-            IntStream kept = IntStream.range(0, count).filter(row -> isValid(valid, row)).flatMap(row -> IntStream.range(given[row], given[row + 1]));
+            IntStream kept = IntStream.range(0, count)
+                    .filter(row -> isValid(valid, row))
+                    .flatMap(row -> IntStream.range(given[row], given[row + 1]));
             return new Entries(offsets, Optional.of(kept.toArray()));
         }
 
         Block select(Block children) {
-            return kept.map(positions -> children.copyPositions(positions, 0, positions.length)).orElse(children);
+            return kept.map(positions -> children.copyPositions(positions, 0, positions.length))
+                    .orElse(children);
         }
     }
 

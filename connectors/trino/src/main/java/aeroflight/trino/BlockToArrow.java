@@ -47,7 +47,8 @@ final class BlockToArrow {
             } catch (ArithmeticException e) {
                 throw new TrinoException(
                         NUMERIC_VALUE_OUT_OF_RANGE,
-                        "Column %s: a timestamp with nanoseconds must lie between the years 1678 and 2261".formatted(column.name()),
+                        "Column %s: a timestamp with nanoseconds must lie between the years 1678 and 2261"
+                                .formatted(column.name()),
                         e);
             }
         }
@@ -74,16 +75,28 @@ final class BlockToArrow {
             case Float4Vector reals -> reals.setSafe(slot, RealType.REAL.getFloat(block, position));
             case BitVector booleans -> booleans.setSafe(slot, type.getBoolean(block, position) ? 1 : 0);
             case DateDayVector days -> days.setSafe(slot, DateType.DATE.getInt(block, position));
-            case DecimalVector decimals when ((DecimalType) type).isShort() -> decimals.setSafe(slot, type.getLong(block, position));
-            case DecimalVector decimals -> decimals.setBigEndianSafe(slot, ((Int128) type.getObject(block, position)).toBigEndianBytes());
+            case DecimalVector decimals
+            when ((DecimalType) type).isShort() -> decimals.setSafe(slot, type.getLong(block, position));
+            case DecimalVector decimals ->
+                decimals.setBigEndianSafe(slot, ((Int128) type.getObject(block, position)).toBigEndianBytes());
             case TimeStampVector timestamps -> {
                 Instant instant = Instants.of(type, TypeUtils.readNativeValue(type, block, position));
-                timestamps.setSafe(slot, Instants.count(instant, ((ArrowType.Timestamp) vector.getField().getType()).getUnit()));
+                timestamps.setSafe(
+                        slot,
+                        Instants.count(
+                                instant,
+                                ((ArrowType.Timestamp) vector.getField().getType()).getUnit()));
             }
             case MapVector maps -> setMap((MapType) type, ((MapType) type).getObject(block, position), maps, slot);
             case ListVector lists -> {
                 Block elements = ((ArrayType) type).getObject(block, position);
-                copy(((ArrayType) type).getElementType(), elements, 0, elements.getPositionCount(), lists.getDataVector(), lists.startNewValue(slot));
+                copy(
+                        ((ArrayType) type).getElementType(),
+                        elements,
+                        0,
+                        elements.getPositionCount(),
+                        lists.getDataVector(),
+                        lists.startNewValue(slot));
                 lists.endValue(slot, elements.getPositionCount());
             }
             case StructVector rows -> setRow((RowType) type, ((RowType) type).getObject(block, position), rows, slot);
@@ -98,14 +111,26 @@ final class BlockToArrow {
             entries.setIndexDefined(firstEntry + entry);
         }
         copy(type.getKeyType(), map.getRawKeyBlock(), map.getRawOffset(), map.getSize(), child(entries, 0), firstEntry);
-        copy(type.getValueType(), map.getRawValueBlock(), map.getRawOffset(), map.getSize(), child(entries, 1), firstEntry);
+        copy(
+                type.getValueType(),
+                map.getRawValueBlock(),
+                map.getRawOffset(),
+                map.getSize(),
+                child(entries, 1),
+                firstEntry);
         maps.endValue(slot, map.getSize());
     }
 
     private static void setRow(RowType type, SqlRow row, StructVector rows, int slot) {
         rows.setIndexDefined(slot);
         for (int field = 0; field < row.getFieldCount(); field++) {
-            copy(type.getFields().get(field).getType(), row.getRawFieldBlock(field), row.getRawIndex(), 1, child(rows, field), slot);
+            copy(
+                    type.getFields().get(field).getType(),
+                    row.getRawFieldBlock(field),
+                    row.getRawIndex(),
+                    1,
+                    child(rows, field),
+                    slot);
         }
     }
 

@@ -27,7 +27,11 @@ public record Column(String name, List<String> path, Type type, boolean key) imp
 
     Column field(RowType.Field field) {
         String child = field.getName().orElseThrow();
-        return new Column(name + "#" + child, Stream.concat(path.stream(), Stream.of(child)).toList(), field.getType(), false);
+        return new Column(
+                name + "#" + child,
+                Stream.concat(path.stream(), Stream.of(child)).toList(),
+                field.getType(),
+                false);
     }
 
     @Override

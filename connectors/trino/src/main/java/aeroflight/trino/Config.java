@@ -54,25 +54,31 @@ record Config(
 
     static Config parse(Map<String, String> properties) {
         properties.keySet().forEach(Config::checkKnown);
-        Function<String, Optional<String>> given =
-                name -> Optional.ofNullable(properties.get(PREFIX + name)).map(String::strip).filter(not(String::isEmpty));
+        Function<String, Optional<String>> given = name -> Optional.ofNullable(properties.get(PREFIX + name))
+                .map(String::strip)
+                .filter(not(String::isEmpty));
 
         List<URI> urls = given.apply("url")
-                .map(list -> Splitter.on(',').trimResults().splitToStream(list).map(Config::url).toList())
+                .map(list -> Splitter.on(',')
+                        .trimResults()
+                        .splitToStream(list)
+                        .map(Config::url)
+                        .toList())
                 .orElseThrow(() -> invalid("url", "is required, such as grpc://gateway:50051"));
         boolean isAllTls = urls.stream().allMatch(Config::isTls);
         if (!isAllTls && urls.stream().anyMatch(Config::isTls)) {
             throw invalid("url", "mixes grpc:// with grpc+tls://; use one of them");
         }
-        Function<String, Optional<File>> pem = name -> given.apply(name).map(File::new).map(file -> {
-            if (!isAllTls) {
-                throw invalid(name, "has no effect unless aeroflight.url begins with grpc+tls://");
-            }
-            if (!file.isFile() || !file.canRead()) {
-                throw invalid(name, "names %s, which cannot be read".formatted(file));
-            }
-            return file;
-        });
+        Function<String, Optional<File>> pem =
+                name -> given.apply(name).map(File::new).map(file -> {
+                    if (!isAllTls) {
+                        throw invalid(name, "has no effect unless aeroflight.url begins with grpc+tls://");
+                    }
+                    if (!file.isFile() || !file.canRead()) {
+                        throw invalid(name, "names %s, which cannot be read".formatted(file));
+                    }
+                    return file;
+                });
         checkPair(given, "user", "password");
         checkPair(given, "tls.client-certificate", "tls.client-key");
         return new Config(
@@ -95,12 +101,15 @@ record Config(
         if (name.startsWith("aerospike.")) {
             throw new TrinoException(
                     CONFIGURATION_INVALID,
-                    name + " belongs to the gateway. Give the file that has it to `aeroflight serve --catalog`, and set aeroflight.url here");
+                    name
+                            + " belongs to the gateway. Give the file that has it to `aeroflight serve --catalog`, and"
+                            + " set aeroflight.url here");
         }
         if (NAMES.stream().noneMatch(known -> name.equals(PREFIX + known))) {
             throw new TrinoException(
                     CONFIGURATION_INVALID,
-                    "There is no property %s. There are: %s%s".formatted(name, PREFIX, String.join(", " + PREFIX, NAMES)));
+                    "There is no property %s. There are: %s%s"
+                            .formatted(name, PREFIX, String.join(", " + PREFIX, NAMES)));
         }
     }
 
@@ -123,8 +132,10 @@ record Config(
 
     private static URI url(String text) {
         // The text is not repeated, in case a password was put in it.
-        TrinoException refusal = invalid("url", "must be grpc://HOST:PORT or grpc+tls://HOST:PORT, with commas between several");
-        Matcher parts = Pattern.compile("(grpc(?:\\+tls)?://[^/@?#]+)/?", Pattern.CASE_INSENSITIVE).matcher(text);
+        TrinoException refusal =
+                invalid("url", "must be grpc://HOST:PORT or grpc+tls://HOST:PORT, with commas between several");
+        Matcher parts = Pattern.compile("(grpc(?:\\+tls)?://[^/@?#]+)/?", Pattern.CASE_INSENSITIVE)
+                .matcher(text);
         try {
             return Optional.of(parts)
                     .filter(Matcher::matches)
@@ -142,7 +153,8 @@ record Config(
         return number;
     }
 
-    private static <T> T converted(Function<String, Optional<String>> given, String name, String fallback, Function<String, T> convert) {
+    private static <T> T converted(
+            Function<String, Optional<String>> given, String name, String fallback, Function<String, T> convert) {
         try {
             return convert.apply(given.apply(name).orElse(fallback));
         } catch (IllegalArgumentException | TrinoException e) {

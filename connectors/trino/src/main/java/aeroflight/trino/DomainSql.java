@@ -34,7 +34,8 @@ final class DomainSql {
 
     /** Whether the condition lists each key that it allows. */
     static boolean listsKeys(Column column, Domain domain) {
-        return !domain.isNullAllowed() && new DomainSql(column).listed(domain.getValues()).isPresent();
+        return !domain.isNullAllowed()
+                && new DomainSql(column).listed(domain.getValues()).isPresent();
     }
 
     private String condition(Domain domain) {
@@ -79,14 +80,17 @@ final class DomainSql {
     }
 
     private Optional<Collection<Object>> listed(ValueSet values) {
-        return values.isDiscreteSet() ? Optional.of(values.getDiscreteSet()) : keysIn(values, MAX_LISTED_KEYS).filter(not(Collection::isEmpty));
+        return values.isDiscreteSet()
+                ? Optional.of(values.getDiscreteSet())
+                : keysIn(values, MAX_LISTED_KEYS).filter(not(Collection::isEmpty));
     }
 
     /** Trino makes a range of {@code IN (1, 2, 3)}, but only equality finds a key that is not stored. */
     private Optional<Collection<Object>> keysIn(ValueSet values, int most) {
         boolean isBounded = column.key()
                 && values instanceof SortedRangeSet
-                && values.getRanges().getOrderedRanges().stream().noneMatch(range -> range.isLowUnbounded() || range.isHighUnbounded());
+                && values.getRanges().getOrderedRanges().stream()
+                        .noneMatch(range -> range.isLowUnbounded() || range.isHighUnbounded());
         return isBounded && most > 0 ? values.tryExpandRanges(most) : Optional.empty();
     }
 
@@ -97,8 +101,11 @@ final class DomainSql {
 
     private String between(Range range) {
         List<String> bounds = new ArrayList<>();
-        range.getLowValue().ifPresent(low -> bounds.add(column.sql() + (range.isLowInclusive() ? " >= " : " > ") + literal(low)));
-        range.getHighValue().ifPresent(high -> bounds.add(column.sql() + (range.isHighInclusive() ? " <= " : " < ") + literal(high)));
+        range.getLowValue()
+                .ifPresent(low -> bounds.add(column.sql() + (range.isLowInclusive() ? " >= " : " > ") + literal(low)));
+        range.getHighValue()
+                .ifPresent(
+                        high -> bounds.add(column.sql() + (range.isHighInclusive() ? " <= " : " < ") + literal(high)));
         return Sql.join("AND", bounds);
     }
 

@@ -34,14 +34,16 @@ enum Errors implements ErrorCodeSupplier {
     }
 
     static boolean isUnavailable(Throwable failure) {
-        return failure instanceof FlightRuntimeException flight && flight.status().code() == FlightStatusCode.UNAVAILABLE;
+        return failure instanceof FlightRuntimeException flight
+                && flight.status().code() == FlightStatusCode.UNAVAILABLE;
     }
 
     static TrinoException translate(Throwable failure) {
         return switch (failure) {
             case TrinoException trino -> trino;
             case CompletionException wrapper -> translate(wrapper.getCause());
-            case FlightRuntimeException flight -> new TrinoException(code(flight.status().code()), message(flight), flight);
+            case FlightRuntimeException flight ->
+                new TrinoException(code(flight.status().code()), message(flight), flight);
             default -> new TrinoException(AEROFLIGHT_ERROR, "Aeroflight: " + failure, failure);
         };
     }

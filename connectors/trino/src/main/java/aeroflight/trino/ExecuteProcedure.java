@@ -16,8 +16,10 @@ import java.util.List;
 record ExecuteProcedure(Gateway gateway) {
     Procedure procedure() {
         try {
-            MethodHandle execute = MethodHandles.lookup().bind(this, "execute", MethodType.methodType(void.class, ConnectorSession.class, String.class));
-            return new Procedure("system", "execute", List.of(new Procedure.Argument("QUERY", VarcharType.VARCHAR)), execute);
+            MethodHandle execute = MethodHandles.lookup()
+                    .bind(this, "execute", MethodType.methodType(void.class, ConnectorSession.class, String.class));
+            return new Procedure(
+                    "system", "execute", List.of(new Procedure.Argument("QUERY", VarcharType.VARCHAR)), execute);
         } catch (ReflectiveOperationException e) {
             throw new AssertionError(e);
         }

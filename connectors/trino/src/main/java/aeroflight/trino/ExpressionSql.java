@@ -35,6 +35,7 @@ import java.util.Set;
 record ExpressionSql(Map<String, ColumnHandle> assignments) {
     /** Well within the gateway's limit on nesting. */
     private static final int MAX_DEPTH = 12;
+
     private static final Map<FunctionName, String> COMPARISONS = Map.of(
             EQUAL_OPERATOR_FUNCTION_NAME, "=",
             NOT_EQUAL_OPERATOR_FUNCTION_NAME, "<>",
@@ -50,7 +51,8 @@ record ExpressionSql(Map<String, ColumnHandle> assignments) {
             GREATER_THAN_OR_EQUAL_OPERATOR_FUNCTION_NAME,
             BETWEEN_FUNCTION_NAME);
     private static final Set<String> FUNCTIONS = Set.of("contains", "element_at", "json_extract_scalar", "starts_with");
-    private static final List<Type> INTEGERS = List.of(TinyintType.TINYINT, SmallintType.SMALLINT, IntegerType.INTEGER, BigintType.BIGINT);
+    private static final List<Type> INTEGERS =
+            List.of(TinyintType.TINYINT, SmallintType.SMALLINT, IntegerType.INTEGER, BigintType.BIGINT);
 
     Optional<String> of(ConnectorExpression expression) {
         return write(expression, 0);
@@ -59,18 +61,22 @@ record ExpressionSql(Map<String, ColumnHandle> assignments) {
     /** Whether it compares a key anywhere. */
     boolean comparesKey(ConnectorExpression expression) {
         boolean isComparison = expression instanceof Call call
-                && (COMPARISONS.containsKey(call.getFunctionName()) || Set.of(IN_PREDICATE_FUNCTION_NAME, BETWEEN_FUNCTION_NAME).contains(call.getFunctionName()));
-        return expression.getChildren().stream().anyMatch(child -> (isComparison && key(child).isPresent()) || comparesKey(child));
+                && (COMPARISONS.containsKey(call.getFunctionName())
+                        || Set.of(IN_PREDICATE_FUNCTION_NAME, BETWEEN_FUNCTION_NAME)
+                                .contains(call.getFunctionName()));
+        return expression.getChildren().stream()
+                .anyMatch(child -> (isComparison && key(child).isPresent()) || comparesKey(child));
     }
 
     /** The column, or the named field of one, that the expression reads. */
     Optional<Column> column(ConnectorExpression expression) {
         return switch (expression) {
             case Variable variable -> Optional.ofNullable((Column) assignments.get(variable.getName()));
-            case FieldDereference dereference -> column(dereference.getTarget()).flatMap(row -> {
-                RowType.Field field = ((RowType) row.type()).getFields().get(dereference.getField());
-                return field.getName().map(_ -> row.field(field));
-            });
+            case FieldDereference dereference ->
+                column(dereference.getTarget()).flatMap(row -> {
+                    RowType.Field field = ((RowType) row.type()).getFields().get(dereference.getField());
+                    return field.getName().map(_ -> row.field(field));
+                });
             default -> Optional.empty();
         };
     }
@@ -82,9 +88,16 @@ record ExpressionSql(Map<String, ColumnHandle> assignments) {
     private Optional<String> write(ConnectorExpression expression, int depth) {
         return switch (expression) {
             case Constant constant -> Sql.literal(constant.getType(), constant.getValue());
-            case Call call when depth < MAX_DEPTH && call.getFunctionName().getCatalogSchema().isEmpty() && !boundsIntegerKey(call) -> {
-                List<String> arguments = call.getArguments().stream().flatMap(argument -> write(argument, depth + 1).stream()).toList();
-                yield arguments.size() == call.getArguments().size() ? Optional.ofNullable(call(call, arguments)) : Optional.empty();
+            case Call call
+            when depth < MAX_DEPTH
+                    && call.getFunctionName().getCatalogSchema().isEmpty()
+                    && !boundsIntegerKey(call) -> {
+                List<String> arguments = call.getArguments().stream()
+                        .flatMap(argument -> write(argument, depth + 1).stream())
+                        .toList();
+                yield arguments.size() == call.getArguments().size()
+                        ? Optional.ofNullable(call(call, arguments))
+                        : Optional.empty();
             }
             default -> column(expression).map(Column::sql);
         };
@@ -93,7 +106,8 @@ record ExpressionSql(Map<String, ColumnHandle> assignments) {
     /** Trino makes bounds of {@code IN (1, 2, 3)}, and in the gateway those would miss the keys that are not stored. */
     private boolean boundsIntegerKey(Call call) {
         return BOUNDS.contains(call.getFunctionName())
-                && call.getArguments().stream().anyMatch(argument -> key(argument).isPresent() && INTEGERS.contains(argument.getType()));
+                && call.getArguments().stream()
+                        .anyMatch(argument -> key(argument).isPresent() && INTEGERS.contains(argument.getType()));
     }
 
     private static String call(Call call, List<String> arguments) {
@@ -112,14 +126,27 @@ record ExpressionSql(Map<String, ColumnHandle> assignments) {
             case "$not" -> "(NOT %s)".formatted(first);
             case "$is_null" -> "(%s IS NULL)".formatted(first);
             case "$between" -> isScalar(firstType) ? "(%s BETWEEN %s AND %s)".formatted(arguments.toArray()) : null;
-            case "$like" -> (arguments.size() == 2 ? "(%s LIKE %s)" : "(%s LIKE %s ESCAPE %s)").formatted(arguments.toArray());
+            case "$like" ->
+                (arguments.size() == 2 ? "(%s LIKE %s)" : "(%s LIKE %s ESCAPE %s)").formatted(arguments.toArray());
             case "$array" -> "ARRAY[" + String.join(", ", arguments) + "]";
-            case "$in" -> isScalar(firstType) && call.getArguments().get(1) instanceof Call list && list.getFunctionName().equals(ARRAY_CONSTRUCTOR_FUNCTION_NAME)
-                    ? "(%s IN (%s))".formatted(first, arguments.get(1).substring("ARRAY[".length(), arguments.get(1).length() - 1))
-                    : null;
+            case "$in" ->
+                isScalar(firstType)
+                                && call.getArguments().get(1) instanceof Call list
+                                && list.getFunctionName().equals(ARRAY_CONSTRUCTOR_FUNCTION_NAME)
+                        ? "(%s IN (%s))"
+                                .formatted(
+                                        first,
+                                        arguments
+                                                .get(1)
+                                                .substring(
+                                                        "ARRAY[".length(),
+                                                        arguments.get(1).length() - 1))
+                        : null;
             case "$cast" -> isWidening(firstType, call.getType()) ? first : null;
-            case String function when FUNCTIONS.contains(function) && call.getArguments().stream().skip(1).allMatch(argument -> isScalar(argument.getType())) ->
-                    function + "(" + String.join(", ", arguments) + ")";
+            case String function
+            when FUNCTIONS.contains(function)
+                    && call.getArguments().stream().skip(1).allMatch(argument -> isScalar(argument.getType())) ->
+                function + "(" + String.join(", ", arguments) + ")";
             default -> null;
         };
     }

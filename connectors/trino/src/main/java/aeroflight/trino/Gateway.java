@@ -69,7 +69,8 @@ final class Gateway implements AutoCloseable {
     }
 
     /** The whole of a small result, each row by column name. */
-    List<Map<String, Object>> rows(ConnectorSession session, BiFunction<FlightSqlClient, CallOption, FlightInfo> request) {
+    List<Map<String, Object>> rows(
+            ConnectorSession session, BiFunction<FlightSqlClient, CallOption, FlightInfo> request) {
         return rows(headers(session, Map.of()), request);
     }
 
@@ -132,12 +133,17 @@ final class Gateway implements AutoCloseable {
             client.handshake(login, new CallOptions.GrpcCallOption() {
                 @Override
                 public <T extends AbstractStub<T>> T wrapStub(T stub) {
-                    return stub.withInterceptors(MetadataUtils.newCaptureMetadataInterceptor(reply, new AtomicReference<>()));
+                    return stub.withInterceptors(
+                            MetadataUtils.newCaptureMetadataInterceptor(reply, new AtomicReference<>()));
                 }
             });
-            String token = reply.get() == null ? null : reply.get().get(Metadata.Key.of(AUTHORIZATION, Metadata.ASCII_STRING_MARSHALLER));
+            String token = reply.get() == null
+                    ? null
+                    : reply.get().get(Metadata.Key.of(AUTHORIZATION, Metadata.ASCII_STRING_MARSHALLER));
             if (token == null) {
-                throw new TrinoException(Errors.AEROFLIGHT_ERROR, "The handshake gave no token; check that no proxy removes the authorization header");
+                throw new TrinoException(
+                        Errors.AEROFLIGHT_ERROR,
+                        "The handshake gave no token; check that no proxy removes the authorization header");
             }
             Map<String, String> own = new HashMap<>(more);
             own.put(AUTHORIZATION, token);
@@ -145,10 +151,12 @@ final class Gateway implements AutoCloseable {
         });
     }
 
-    private List<Map<String, Object>> rows(CallOption headers, BiFunction<FlightSqlClient, CallOption, FlightInfo> request) {
+    private List<Map<String, Object>> rows(
+            CallOption headers, BiFunction<FlightSqlClient, CallOption, FlightInfo> request) {
         return replicas.plan(client -> {
             List<Map<String, Object>> rows = new ArrayList<>();
-            for (FlightEndpoint endpoint : request.apply(new FlightSqlClient(client), headers).getEndpoints()) {
+            for (FlightEndpoint endpoint :
+                    request.apply(new FlightSqlClient(client), headers).getEndpoints()) {
                 FlightStream stream = client.getStream(endpoint.getTicket(), headers);
                 try {
                     while (stream.next()) {
@@ -187,9 +195,13 @@ final class Gateway implements AutoCloseable {
                 .map(row -> (String) row.get("catalog_name"))
                 .toList();
         String wanted = config.catalog().orElse(names.size() == 1 ? names.getFirst() : catalogName);
-        return names.stream().filter(wanted::equalsIgnoreCase).min(comparing(name -> !name.equals(wanted))).orElseThrow(() -> new TrinoException(
-                CONFIGURATION_INVALID,
-                "The gateway shows no catalog %s. Set aeroflight.catalog to one of %s".formatted(wanted, names)));
+        return names.stream()
+                .filter(wanted::equalsIgnoreCase)
+                .min(comparing(name -> !name.equals(wanted)))
+                .orElseThrow(() -> new TrinoException(
+                        CONFIGURATION_INVALID,
+                        "The gateway shows no catalog %s. Set aeroflight.catalog to one of %s"
+                                .formatted(wanted, names)));
     }
 
     private CallOption headers(ConnectorSession session, Map<String, String> more) {
@@ -207,7 +219,8 @@ final class Gateway implements AutoCloseable {
         all.forEach((name, value) -> {
             // gRPC would alter any other character, or drop the header and log it.
             if (!HEADER_TEXT.matchesAllOf(value)) {
-                throw new TrinoException(NOT_SUPPORTED, name + " travels in a gRPC header, so it can hold only printable ASCII");
+                throw new TrinoException(
+                        NOT_SUPPORTED, name + " travels in a gRPC header, so it can hold only printable ASCII");
             }
             // Some proxies drop headers whose names have underscores.
             headers.insert(name.replace('_', '-'), value);

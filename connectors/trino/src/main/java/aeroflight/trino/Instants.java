@@ -24,11 +24,14 @@ final class Instants {
 
     static Instant of(Type type, Object value) {
         return switch (value) {
-            case LongTimestamp exact -> Instant.EPOCH.plus(exact.getEpochMicros(), MICROS).plusNanos(exact.getPicosOfMicro() / PICOS_PER_NANO);
-            case LongTimestampWithTimeZone exact -> Instant.ofEpochMilli(exact.getEpochMillis()).plusNanos(exact.getPicosOfMilli() / PICOS_PER_NANO);
-            default -> type instanceof TimestampType
-                    ? Instant.EPOCH.plus((long) value, MICROS)
-                    : Instant.ofEpochMilli(DateTimeEncoding.unpackMillisUtc((long) value));
+            case LongTimestamp exact ->
+                Instant.EPOCH.plus(exact.getEpochMicros(), MICROS).plusNanos(exact.getPicosOfMicro() / PICOS_PER_NANO);
+            case LongTimestampWithTimeZone exact ->
+                Instant.ofEpochMilli(exact.getEpochMillis()).plusNanos(exact.getPicosOfMilli() / PICOS_PER_NANO);
+            default ->
+                type instanceof TimestampType
+                        ? Instant.EPOCH.plus((long) value, MICROS)
+                        : Instant.ofEpochMilli(DateTimeEncoding.unpackMillisUtc((long) value));
         };
     }
 
@@ -60,7 +63,10 @@ final class Instants {
         if (isShort) {
             type.writeLong(builder, DateTimeEncoding.packDateTimeWithZone(millis, TimeZoneKey.UTC_KEY));
         } else {
-            type.writeObject(builder, LongTimestampWithTimeZone.fromEpochMillisAndFraction(millis, nanos % 1_000_000 * PICOS_PER_NANO, TimeZoneKey.UTC_KEY));
+            type.writeObject(
+                    builder,
+                    LongTimestampWithTimeZone.fromEpochMillisAndFraction(
+                            millis, nanos % 1_000_000 * PICOS_PER_NANO, TimeZoneKey.UTC_KEY));
         }
     }
 

@@ -33,6 +33,7 @@ import org.apache.arrow.vector.types.pojo.Schema;
 final class PageSink implements ConnectorPageSink {
     /** Far below the largest message that the gateway takes. */
     private static final long BATCH_BYTES = 2 << 20;
+
     private static final long POLL_MILLIS = 2;
 
     private final Gateway gateway;
@@ -44,6 +45,7 @@ final class PageSink implements ConnectorPageSink {
 
     /** Each step runs after the one before it, so only one thread at a time uses the upload. */
     private CompletableFuture<Void> steps = CompletableFuture.completedFuture(null);
+
     private volatile long bytes;
     private VectorSchemaRoot batch;
     private FlightClient.ClientStreamListener upload;
@@ -98,12 +100,14 @@ final class PageSink implements ConnectorPageSink {
     public synchronized void abort() {
         CancellationException reason = new CancellationException("Trino abandoned the write");
         outcome.completeExceptionally(reason);
-        steps.whenCompleteAsync((_, _) -> {
-            if (upload != null) {
-                batch.close();
-                upload.error(reason);
-            }
-        }, executor);
+        steps.whenCompleteAsync(
+                (_, _) -> {
+                    if (upload != null) {
+                        batch.close();
+                        upload.error(reason);
+                    }
+                },
+                executor);
     }
 
     @Override
@@ -112,13 +116,15 @@ final class PageSink implements ConnectorPageSink {
     }
 
     private synchronized CompletableFuture<Void> then(Runnable step) {
-        steps = steps.thenRunAsync(() -> {
-            try {
-                step.run();
-            } catch (RuntimeException e) {
-                throw Errors.translate(e);
-            }
-        }, executor);
+        steps = steps.thenRunAsync(
+                () -> {
+                    try {
+                        step.run();
+                    } catch (RuntimeException e) {
+                        throw Errors.translate(e);
+                    }
+                },
+                executor);
         return steps.copy();
     }
 
@@ -139,7 +145,8 @@ final class PageSink implements ConnectorPageSink {
         }
         if (outcome.isDone()) {
             outcome.join();
-            throw new TrinoException(Errors.AEROFLIGHT_ERROR, "The gateway ended the upload before it had all the rows");
+            throw new TrinoException(
+                    Errors.AEROFLIGHT_ERROR, "The gateway ended the upload before it had all the rows");
         }
         upload.putNext();
         bytes += page.getSizeInBytes();
@@ -151,13 +158,24 @@ final class PageSink implements ConnectorPageSink {
                 .setSchema(table.table().schema())
                 .setTable(table.table().name())
                 .setTableDefinitionOptions(CommandStatementIngest.TableDefinitionOptions.newBuilder()
-                        .setIfNotExist(CommandStatementIngest.TableDefinitionOptions.TableNotExistOption.TABLE_NOT_EXIST_OPTION_FAIL)
-                        .setIfExists(CommandStatementIngest.TableDefinitionOptions.TableExistsOption.TABLE_EXISTS_OPTION_APPEND))
+                        .setIfNotExist(
+                                CommandStatementIngest.TableDefinitionOptions.TableNotExistOption
+                                        .TABLE_NOT_EXIST_OPTION_FAIL)
+                        .setIfExists(
+                                CommandStatementIngest.TableDefinitionOptions.TableExistsOption
+                                        .TABLE_EXISTS_OPTION_APPEND))
                 .build();
         Gateway.PrivateSession own = gateway.openUpload(session);
-        Schema schema = new Schema(table.columns().stream().map(column -> Types.arrow(column.path().getFirst(), column.type())).toList());
+        Schema schema = new Schema(table.columns().stream()
+                .map(column -> Types.arrow(column.path().getFirst(), column.type()))
+                .toList());
         batch = VectorSchemaRoot.create(schema, gateway.allocator());
-        upload = own.client().startPut(FlightDescriptor.command(Any.pack(command).toByteArray()), batch, new Answer(outcome), own.headers());
+        upload = own.client()
+                .startPut(
+                        FlightDescriptor.command(Any.pack(command).toByteArray()),
+                        batch,
+                        new Answer(outcome),
+                        own.headers());
     }
 
     private record Answer(CompletableFuture<Void> outcome) implements FlightClient.PutListener {

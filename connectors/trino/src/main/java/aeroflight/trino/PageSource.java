@@ -37,6 +37,7 @@ final class PageSource implements ConnectorPageSource {
     private final List<Column> sent;
     /** Where each column that Trino wants is among those sent. */
     private final int[] positions;
+
     private final MemoryContext memory;
     private final AtomicLong readNanos = new AtomicLong();
 
@@ -44,6 +45,7 @@ final class PageSource implements ConnectorPageSource {
     private volatile boolean closed;
     /** Whether the stream has a batch loaded, as opposed to having ended. */
     private CompletableFuture<Boolean> loaded;
+
     private boolean finished;
     private long bytes;
 
@@ -58,7 +60,12 @@ final class PageSource implements ConnectorPageSource {
                 List<ColumnHandle> columns,
                 DynamicFilter dynamicFilter,
                 MemoryContext memory) {
-            return new PageSource(this, (Split) split, (TableHandle) table, columns.stream().map(Column.class::cast).toList(), memory);
+            return new PageSource(
+                    this,
+                    (Split) split,
+                    (TableHandle) table,
+                    columns.stream().map(Column.class::cast).toList(),
+                    memory);
         }
     }
 
@@ -89,14 +96,16 @@ final class PageSource implements ConnectorPageSource {
     }
 
     private CompletableFuture<Boolean> inBackground(BooleanSupplier load) {
-        return CompletableFuture.supplyAsync(() -> {
-            long started = System.nanoTime();
-            try {
-                return load.getAsBoolean();
-            } finally {
-                readNanos.addAndGet(System.nanoTime() - started);
-            }
-        }, executor);
+        return CompletableFuture.supplyAsync(
+                () -> {
+                    long started = System.nanoTime();
+                    try {
+                        return load.getAsBoolean();
+                    } finally {
+                        readNanos.addAndGet(System.nanoTime() - started);
+                    }
+                },
+                executor);
     }
 
     @Override
@@ -128,12 +137,18 @@ final class PageSource implements ConnectorPageSource {
     private Page convert(VectorSchemaRoot batch) {
         for (int position = 0; split.comparesKeys() && position < sent.size(); position++) {
             if (sent.get(position).key() && batch.getVector(position).getNullCount() > 0) {
-                throw new TrinoException(NOT_SUPPORTED, ("Trino has to compare %s itself here, but some records do not store their key and would be missed. "
-                        + "Compare a bin instead, or run the query in the gateway with system.query").formatted(sent.get(position).name()));
+                throw new TrinoException(
+                        NOT_SUPPORTED,
+                        ("Trino has to compare %s itself here, but some records do not store their key and would be"
+                            + " missed. Compare a bin instead, or run the query in the gateway with system.query")
+                                .formatted(sent.get(position).name()));
             }
         }
         Block[] blocks = new Block[positions.length];
-        Arrays.setAll(blocks, channel -> ArrowToBlock.convert(sent.get(positions[channel]).type(), batch.getVector(positions[channel])));
+        Arrays.setAll(
+                blocks,
+                channel ->
+                        ArrowToBlock.convert(sent.get(positions[channel]).type(), batch.getVector(positions[channel])));
         return new Page(batch.getRowCount(), blocks);
     }
 

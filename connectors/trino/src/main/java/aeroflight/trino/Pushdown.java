@@ -30,26 +30,33 @@ final class Pushdown {
 
     private Pushdown() {}
 
-    static Optional<ConstraintApplicationResult<ConnectorTableHandle>> filter(TableHandle handle, Constraint constraint) {
+    static Optional<ConstraintApplicationResult<ConnectorTableHandle>> filter(
+            TableHandle handle, Constraint constraint) {
         if (handle.table().isEmpty()) {
             return Optional.empty();
         }
         TupleDomain<Column> asked = constraint.getSummary().transformKeys(Column.class::cast);
-        TupleDomain<Column> pushed = asked.filter((column, domain) -> handle.takesFilters() && DomainSql.of(column, domain).isPresent());
-        TupleDomain<Column> kept = asked.filter((column, _) -> !pushed.getDomains().orElseThrow().containsKey(column));
-        boolean comparesKeys = Column.includesKey(kept.getDomains().orElseThrow().keySet());
+        TupleDomain<Column> pushed = asked.filter((column, domain) ->
+                handle.takesFilters() && DomainSql.of(column, domain).isPresent());
+        TupleDomain<Column> kept =
+                asked.filter((column, _) -> !pushed.getDomains().orElseThrow().containsKey(column));
+        boolean comparesKeys =
+                Column.includesKey(kept.getDomains().orElseThrow().keySet());
 
         ExpressionSql writer = new ExpressionSql(constraint.getAssignments());
         Set<String> conditions = new LinkedHashSet<>(handle.conditions());
         List<ConnectorExpression> remaining = new ArrayList<>();
         for (ConnectorExpression conjunct : ConnectorExpressions.extractConjuncts(constraint.getExpression())) {
             if (!conjunct.equals(Constant.TRUE)) {
-                writer.of(conjunct).filter(_ -> handle.takesFilters()).ifPresentOrElse(conditions::add, () -> remaining.add(conjunct));
+                writer.of(conjunct)
+                        .filter(_ -> handle.takesFilters())
+                        .ifPresentOrElse(conditions::add, () -> remaining.add(conjunct));
             }
         }
         comparesKeys |= remaining.stream().anyMatch(writer::comparesKey);
 
-        TableHandle filtered = handle.withFilter(handle.domains().intersect(pushed), List.copyOf(conditions), comparesKeys);
+        TableHandle filtered =
+                handle.withFilter(handle.domains().intersect(pushed), List.copyOf(conditions), comparesKeys);
         if (filtered.equals(handle)) {
             return Optional.empty();
         }
@@ -62,9 +69,7 @@ final class Pushdown {
 
     /** Keeps only the columns that are read, and of a row only the fields that are. */
     static Optional<ProjectionApplicationResult<ConnectorTableHandle>> project(
-            TableHandle handle,
-            List<ConnectorExpression> projections,
-            Map<String, ColumnHandle> assignments) {
+            TableHandle handle, List<ConnectorExpression> projections, Map<String, ColumnHandle> assignments) {
         if (handle.table().isEmpty()) {
             return Optional.empty();
         }
@@ -72,12 +77,17 @@ final class Pushdown {
         Map<Column, Variable> variables = new LinkedHashMap<>();
         Map<ConnectorExpression, Variable> replacements = new HashMap<>();
         for (ConnectorExpression projection : projections) {
-            for (ConnectorExpression read : ApplyProjectionUtil.extractSupportedProjectedColumns(projection, each -> reader.column(each).isPresent())) {
+            for (ConnectorExpression read : ApplyProjectionUtil.extractSupportedProjectedColumns(
+                    projection, each -> reader.column(each).isPresent())) {
                 Column column = reader.column(read).orElseThrow();
-                replacements.put(read, variables.computeIfAbsent(column, _ -> new Variable("field#" + variables.size(), column.type())));
+                replacements.put(
+                        read,
+                        variables.computeIfAbsent(
+                                column, _ -> new Variable("field#" + variables.size(), column.type())));
             }
         }
-        if (variables.keySet().equals(Set.copyOf(handle.columns())) && replacements.keySet().stream().allMatch(Variable.class::isInstance)) {
+        if (variables.keySet().equals(Set.copyOf(handle.columns()))
+                && replacements.keySet().stream().allMatch(Variable.class::isInstance)) {
             return Optional.empty();
         }
         // When it only prunes columns, Trino expects its own variables back.
@@ -89,8 +99,15 @@ final class Pushdown {
         replacements.replaceAll((read, _) -> variables.get(reader.column(read).orElseThrow()));
         return Optional.of(new ProjectionApplicationResult<>(
                 handle.withColumns(List.copyOf(variables.keySet())),
-                projections.stream().map(projection -> ApplyProjectionUtil.replaceWithNewVariables(projection, replacements)).toList(),
-                variables.entrySet().stream().map(entry -> new Assignment(entry.getValue().getName(), entry.getKey(), entry.getKey().type())).toList(),
+                projections.stream()
+                        .map(projection -> ApplyProjectionUtil.replaceWithNewVariables(projection, replacements))
+                        .toList(),
+                variables.entrySet().stream()
+                        .map(entry -> new Assignment(
+                                entry.getValue().getName(),
+                                entry.getKey(),
+                                entry.getKey().type()))
+                        .toList(),
                 PRECALCULATE_STATISTICS));
     }
 
@@ -108,7 +125,8 @@ final class Pushdown {
                 .transformDomains((column, domain) -> column.key() ? domain : domain.simplify(maxValues))
                 // A range of keys would silently leave out the records that do not store theirs.
                 .filter((column, domain) -> !column.key() || DomainSql.listsKeys(column, domain))
-                .filter((column, domain) -> handle.takesFilters() && DomainSql.of(column, domain).isPresent());
+                .filter((column, domain) ->
+                        handle.takesFilters() && DomainSql.of(column, domain).isPresent());
         return handle.withFilter(handle.domains().intersect(useful), handle.conditions(), handle.comparesKeys());
     }
 
@@ -121,10 +139,15 @@ final class Pushdown {
         if (key == null) {
             return handle;
         }
-        TupleDomain<Column> domains = handle.domains().transformDomains((column, domain) ->
-                column.key() && !domain.getValues().isAll() && !DomainSql.listsKeys(column, domain) ? Domain.create(domain.getValues(), true) : domain);
+        TupleDomain<Column> domains = handle.domains()
+                .transformDomains((column, domain) ->
+                        column.key() && !domain.getValues().isAll() && !DomainSql.listsKeys(column, domain)
+                                ? Domain.create(domain.getValues(), true)
+                                : domain);
         List<String> conditions = handle.conditions().stream()
-                .map(condition -> condition.contains(key.sql()) ? "(%s OR %s IS NULL)".formatted(condition, key.sql()) : condition)
+                .map(condition -> condition.contains(key.sql())
+                        ? "(%s OR %s IS NULL)".formatted(condition, key.sql())
+                        : condition)
                 .toList();
         return handle.withFilter(domains, conditions, true);
     }

@@ -31,7 +31,10 @@ final class QueryFunction extends AbstractConnectorTableFunction {
         super(
                 "system",
                 "query",
-                List.of(ScalarArgumentSpecification.builder().name(ARGUMENT).type(VarcharType.VARCHAR).build()),
+                List.of(ScalarArgumentSpecification.builder()
+                        .name(ARGUMENT)
+                        .type(VarcharType.VARCHAR)
+                        .build()),
                 ReturnTypeSpecification.GenericTable.GENERIC_TABLE,
                 "Runs a query in the Aeroflight gateway");
         this.gateway = gateway;
@@ -49,10 +52,13 @@ final class QueryFunction extends AbstractConnectorTableFunction {
         }
         List<Column> columns = RemoteTable.columns(gateway.describe(session, text.toStringUtf8()), typeManager);
         if (columns.isEmpty()) {
-            throw new TrinoException(INVALID_FUNCTION_ARGUMENT, "The statement has no result; run it with CALL system.execute('...')");
+            throw new TrinoException(
+                    INVALID_FUNCTION_ARGUMENT, "The statement has no result; run it with CALL system.execute('...')");
         }
         return TableFunctionAnalysis.builder()
-                .returnedType(Descriptor.descriptor(columns.stream().map(Column::name).toList(), columns.stream().map(Column::type).toList()))
+                .returnedType(Descriptor.descriptor(
+                        columns.stream().map(Column::name).toList(),
+                        columns.stream().map(Column::type).toList()))
                 .handle(TableHandle.of(Optional.empty(), Optional.of(text.toStringUtf8()), columns))
                 .build();
     }

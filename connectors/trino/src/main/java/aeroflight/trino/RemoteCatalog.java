@@ -50,17 +50,27 @@ final class RemoteCatalog {
     }
 
     List<TableName> tableNames(ConnectorSession session, Optional<String> schema) {
-        return listTables(session, schema, Optional.empty(), false).stream().map(RemoteCatalog::name).toList();
+        return listTables(session, schema, Optional.empty(), false).stream()
+                .map(RemoteCatalog::name)
+                .toList();
     }
 
     Optional<RemoteTable> table(ConnectorSession session, SchemaTableName name) {
         return Optional.ofNullable(tables.computeIfAbsent(name, _ -> {
-            List<RemoteTable> found = listTables(session, Optional.of(name.getSchemaName()), Optional.of(name.getTableName()), true).stream()
-                    .map(this::describe)
-                    .toList();
+            List<RemoteTable> found =
+                    listTables(session, Optional.of(name.getSchemaName()), Optional.of(name.getTableName()), true)
+                            .stream()
+                            .map(this::describe)
+                            .toList();
             if (found.size() > 1) {
-                throw new TrinoException(AMBIGUOUS_NAME, "%s could be %s, since Trino ignores case. Give one a view with another name, or use system.query"
-                        .formatted(name, found.stream().map(table -> table.name().sql()).collect(joining(" or "))));
+                throw new TrinoException(
+                        AMBIGUOUS_NAME,
+                        "%s could be %s, as Trino ignores case. Make a view of one, or use system.query"
+                                .formatted(
+                                        name,
+                                        found.stream()
+                                                .map(table -> table.name().sql())
+                                                .collect(joining(" or "))));
             }
             return found.isEmpty() ? null : found.getFirst();
         }));
@@ -98,10 +108,13 @@ final class RemoteCatalog {
             return List.of();
         }
         return gateway.rows(session, "SHOW FUNCTIONS FROM " + Sql.identifier(schema)).stream()
-                .filter(row -> wanted.map(((String) row.get("Function"))::equalsIgnoreCase).orElse(true))
+                .filter(row -> wanted.map(((String) row.get("Function"))::equalsIgnoreCase)
+                        .orElse(true))
                 .map(row -> {
                     String name = Sql.identifier(schema) + "." + Sql.identifier((String) row.get("Function"));
-                    String statement = (String) gateway.rows(session, "SHOW CREATE FUNCTION " + name).getFirst().get("Create Function");
+                    String statement = (String) gateway.rows(session, "SHOW CREATE FUNCTION " + name)
+                            .getFirst()
+                            .get("Create Function");
                     // The caller stands as the owner, so that a function lends no rights.
                     return new LanguageFunction(
                             "(" + row.get("Argument Types") + ")",
@@ -112,9 +125,13 @@ final class RemoteCatalog {
                 .toList();
     }
 
-    private List<Map<String, Object>> listTables(ConnectorSession session, Optional<String> schema, Optional<String> table, boolean withColumns) {
+    private List<Map<String, Object>> listTables(
+            ConnectorSession session, Optional<String> schema, Optional<String> table, boolean withColumns) {
         String catalog = gateway.catalog();
-        return gateway.rows(session, (client, headers) -> client.getTables(catalog, pattern(schema), pattern(table), null, withColumns, headers));
+        return gateway.rows(
+                session,
+                (client, headers) ->
+                        client.getTables(catalog, pattern(schema), pattern(table), null, withColumns, headers));
     }
 
     private static String pattern(Optional<String> name) {
@@ -126,7 +143,8 @@ final class RemoteCatalog {
     }
 
     private RemoteTable describe(Map<String, Object> row) {
-        try (ReadChannel channel = new ReadChannel(Channels.newChannel(new ByteArrayInputStream((byte[]) row.get("table_schema"))))) {
+        try (ReadChannel channel =
+                new ReadChannel(Channels.newChannel(new ByteArrayInputStream((byte[]) row.get("table_schema"))))) {
             return RemoteTable.of(name(row), MessageSerializer.deserializeSchema(channel), typeManager);
         } catch (IOException e) {
             throw Errors.translate(e);
@@ -134,14 +152,18 @@ final class RemoteCatalog {
     }
 
     private static TableStatistics readStatistics(RemoteTable table, List<Map<String, Object>> rows) {
-        Map<String, Column> columns = table.columns().stream().collect(toMap(column -> column.path().getFirst(), column -> column));
+        Map<String, Column> columns =
+                table.columns().stream().collect(toMap(column -> column.path().getFirst(), column -> column));
         TableStatistics.Builder statistics = TableStatistics.builder();
         for (Map<String, Object> row : rows) {
             if (row.get("column_name") == null) {
                 statistics.setRowCount(estimate(row.get("row_count")));
             } else if (columns.get(row.get("column_name")) instanceof Column column) {
                 ColumnStatistics.Builder each = ColumnStatistics.builder()
-                        .setDataSize(column.type() instanceof FixedWidthType ? Estimate.unknown() : estimate(row.get("data_size")))
+                        .setDataSize(
+                                column.type() instanceof FixedWidthType
+                                        ? Estimate.unknown()
+                                        : estimate(row.get("data_size")))
                         .setDistinctValuesCount(estimate(row.get("distinct_values_count")))
                         .setNullsFraction(estimate(row.get("nulls_fraction")));
                 if (row.get("low_value") instanceof String low && row.get("high_value") instanceof String high) {

@@ -24,14 +24,19 @@ record RemoteTable(TableName name, List<Column> columns, ConnectorTableMetadata 
 
     static RemoteTable of(TableName name, Schema schema, TypeManager typeManager) {
         List<Column> columns = columns(schema, typeManager);
-        List<ColumnMetadata> described = Streams.zip(columns.stream(), schema.getFields().stream(), (column, field) -> ColumnMetadata.builder()
-                        .setName(column.name())
-                        .setType(column.type())
-                        .setHidden(field.getMetadata().containsKey(HIDDEN))
-                        .setComment(Optional.ofNullable(field.getMetadata().get(REMARKS)))
-                        .build())
+        List<ColumnMetadata> described = Streams.zip(
+                        columns.stream(),
+                        schema.getFields().stream(),
+                        (column, field) -> ColumnMetadata.builder()
+                                .setName(column.name())
+                                .setType(column.type())
+                                .setHidden(field.getMetadata().containsKey(HIDDEN))
+                                .setComment(
+                                        Optional.ofNullable(field.getMetadata().get(REMARKS)))
+                                .build())
                 .toList();
-        Optional<String> comment = Optional.ofNullable(schema.getCustomMetadata().get(REMARKS));
+        Optional<String> comment =
+                Optional.ofNullable(schema.getCustomMetadata().get(REMARKS));
         return new RemoteTable(name, columns, new ConnectorTableMetadata(name.inTrino(), described, Map.of(), comment));
     }
 
@@ -43,10 +48,16 @@ record RemoteTable(TableName name, List<Column> columns, ConnectorTableMetadata 
         for (Field field : schema.getFields()) {
             String lower = field.getName().toLowerCase(Locale.ENGLISH);
             String name = lower;
-            for (int number = 2; (spelled.contains(name) && !name.equals(field.getName())) || !given.add(name); number++) {
+            for (int number = 2;
+                    (spelled.contains(name) && !name.equals(field.getName())) || !given.add(name);
+                    number++) {
                 name = lower + "_" + number;
             }
-            columns.add(new Column(name, List.of(field.getName()), Types.of(field, typeManager), field.getMetadata().containsKey(KEY)));
+            columns.add(new Column(
+                    name,
+                    List.of(field.getName()),
+                    Types.of(field, typeManager),
+                    field.getMetadata().containsKey(KEY)));
         }
         return List.copyOf(columns);
     }

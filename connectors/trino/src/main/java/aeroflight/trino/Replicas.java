@@ -36,7 +36,8 @@ final class Replicas implements AutoCloseable {
     private final List<FlightClient> planners;
     private final List<FlightClient> carriers;
     private final AtomicInteger planner = new AtomicInteger();
-    private final AtomicInteger turn = new AtomicInteger(ThreadLocalRandom.current().nextInt());
+    private final AtomicInteger turn =
+            new AtomicInteger(ThreadLocalRandom.current().nextInt());
 
     Replicas(Config config, BufferAllocator allocator, ExecutorService executor) {
         this.config = config;
@@ -74,22 +75,25 @@ final class Replicas implements AutoCloseable {
     }
 
     private List<FlightClient> connect(String balancing) {
-        return config.urls().stream().map(url -> {
-            ManagedChannel channel = NettyChannelBuilder.forTarget("dns:///" + url.getAuthority(), credentials(url))
-                    .defaultLoadBalancingPolicy(balancing)
-                    .disableServiceConfigLookUp()
-                    // A retry would send batches again after their buffers were freed.
-                    .disableRetry()
-                    .executor(executor)
-                    .offloadExecutor(executor)
-                    .initialFlowControlWindow(WINDOW_BYTES)
-                    .maxInboundMessageSize(Integer.MAX_VALUE)
-                    .keepAliveTime(KEEP_ALIVE_SECONDS, SECONDS)
-                    .keepAliveTimeout(KEEP_ALIVE_SECONDS, SECONDS)
-                    .build();
-            channels.add(channel);
-            return FlightGrpcUtils.createFlightClient(allocator, channel);
-        }).toList();
+        return config.urls().stream()
+                .map(url -> {
+                    ManagedChannel channel = NettyChannelBuilder.forTarget(
+                                    "dns:///" + url.getAuthority(), credentials(url))
+                            .defaultLoadBalancingPolicy(balancing)
+                            .disableServiceConfigLookUp()
+                            // A retry would send batches again after their buffers were freed.
+                            .disableRetry()
+                            .executor(executor)
+                            .offloadExecutor(executor)
+                            .initialFlowControlWindow(WINDOW_BYTES)
+                            .maxInboundMessageSize(Integer.MAX_VALUE)
+                            .keepAliveTime(KEEP_ALIVE_SECONDS, SECONDS)
+                            .keepAliveTimeout(KEEP_ALIVE_SECONDS, SECONDS)
+                            .build();
+                    channels.add(channel);
+                    return FlightGrpcUtils.createFlightClient(allocator, channel);
+                })
+                .toList();
     }
 
     private ChannelCredentials credentials(URI url) {
@@ -102,7 +106,8 @@ final class Replicas implements AutoCloseable {
                 tls.trustManager(config.trustedCertificates().get());
             }
             if (config.clientCertificate().isPresent()) {
-                tls.keyManager(config.clientCertificate().get(), config.clientKey().orElseThrow());
+                tls.keyManager(
+                        config.clientCertificate().get(), config.clientKey().orElseThrow());
             }
             return tls.build();
         } catch (IOException e) {

@@ -25,7 +25,12 @@ final class SessionProperties {
 
     static List<PropertyMetadata<?>> declared(Config config) {
         return List.of(
-                stringProperty(SPLIT_NUMBER, "Splits per scan: a number, or auto", config.splitNumber(), SessionProperties::splitNumber, false),
+                stringProperty(
+                        SPLIT_NUMBER,
+                        "Splits per scan: a number, or auto",
+                        config.splitNumber(),
+                        SessionProperties::splitNumber,
+                        false),
                 stringProperty(SINDEX_NAME, "The secondary index to use: index, or table:index", null, false),
                 stringProperty(CLUSTER_USER, "The user that logs in to Aerospike", null, false),
                 stringProperty(CLUSTER_PASSWORD, "That user's password", null, true));
@@ -34,7 +39,8 @@ final class SessionProperties {
     static String splitNumber(String text) {
         Integer number = Ints.tryParse(text);
         if (!text.equalsIgnoreCase("auto") && (number == null || number < 1 || number > MAX_SPLITS)) {
-            throw new TrinoException(INVALID_SESSION_PROPERTY, "The split number must be auto, or from 1 to " + MAX_SPLITS);
+            throw new TrinoException(
+                    INVALID_SESSION_PROPERTY, "The split number must be auto, or from 1 to " + MAX_SPLITS);
         }
         return text;
     }
@@ -44,7 +50,8 @@ final class SessionProperties {
         Map<String, String> headers = new HashMap<>();
         for (String name : List.of(CLUSTER_USER, CLUSTER_PASSWORD)) {
             value(session, name)
-                    .or(() -> Optional.ofNullable(session.getIdentity().getExtraCredentials().get(name)))
+                    .or(() -> Optional.ofNullable(
+                            session.getIdentity().getExtraCredentials().get(name)))
                     .ifPresent(value -> headers.put(name, value));
         }
         return headers;
@@ -61,7 +68,10 @@ final class SessionProperties {
     static Map<String, String> index(ConnectorSession session, TableHandle handle) {
         String value = value(session, SINDEX_NAME).orElse("");
         int colon = value.lastIndexOf(':');
-        boolean applies = colon < 0 || handle.table().filter(table -> table.name().equalsIgnoreCase(value.substring(0, colon))).isPresent();
+        boolean applies = colon < 0
+                || handle.table()
+                        .filter(table -> table.name().equalsIgnoreCase(value.substring(0, colon)))
+                        .isPresent();
         return applies && !value.isEmpty() ? Map.of(SINDEX_NAME, value.substring(colon + 1)) : Map.of();
     }
 

@@ -37,7 +37,8 @@ record SplitManager(
             Set<ColumnHandle> dynamicFilterColumns,
             Constraint constraint) {
         TableHandle planned = (TableHandle) table;
-        boolean joinsOnKey = Column.includesKey(dynamicFilterColumns) || transactions.apply(transaction).joinsOnKey(session, planned);
+        boolean joinsOnKey = Column.includesKey(dynamicFilterColumns)
+                || transactions.apply(transaction).joinsOnKey(session, planned);
         TableHandle handle = joinsOnKey ? Pushdown.forKeyJoin(planned) : planned;
         return new Source(
                 handle.takesFilters() ? config.dynamicFilterWait().toMillis() : 0,
@@ -52,17 +53,21 @@ record SplitManager(
         }
         FlightInfo info = gateway.plan(session, Statements.select(handle), SessionProperties.scan(session, handle));
         checkTypes(handle, info.getSchemaOptional().orElseThrow().getFields());
-        return info.getEndpoints().stream().map(endpoint -> new Split(endpoint.getTicket().getBytes(), handle.comparesKeys())).toList();
+        return info.getEndpoints().stream()
+                .map(endpoint -> new Split(endpoint.getTicket().getBytes(), handle.comparesKeys()))
+                .toList();
     }
 
     /** Bytes are copied without looking at them, so they must have the type that Trino planned for. */
     private void checkTypes(TableHandle handle, List<Field> fields) {
         for (int position = 0; position < handle.columns().size(); position++) {
             Column column = handle.columns().get(position);
-            if (position >= fields.size() || !Types.of(fields.get(position), typeManager).equals(column.type())) {
+            if (position >= fields.size()
+                    || !Types.of(fields.get(position), typeManager).equals(column.type())) {
                 throw new TrinoException(
                         Errors.AEROFLIGHT_TABLE_CHANGED,
-                        "Column %s is no longer %s; run the query again".formatted(column.name(), column.type().getDisplayName()));
+                        "Column %s is no longer %s; run the query again"
+                                .formatted(column.name(), column.type().getDisplayName()));
             }
         }
     }
@@ -82,7 +87,7 @@ record SplitManager(
             return waitMillis;
         }
 
-        /** The first batch is empty and only plans, so that no split is in flight when Trino asks whether we have finished. */
+        /** The first batch only plans, so that no split is in flight when Trino asks whether we have finished. */
         @Override
         public CompletableFuture<List<ConnectorSplit>> getNextBatch(int maxSize, DynamicFilterSnapshot filter) {
             if (splits != null) {

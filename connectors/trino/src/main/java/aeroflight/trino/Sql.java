@@ -58,24 +58,28 @@ final class Sql {
         if (value == null) {
             return Optional.of("NULL");
         }
-        return Optional.ofNullable(switch (type) {
-            case BooleanType _, TinyintType _, SmallintType _, IntegerType _, BigintType _ -> value.toString();
-            case RealType _ -> floating("REAL", Float.intBitsToFloat(toIntExact((long) value)));
-            case DoubleType _ -> floating("DOUBLE", (Double) value);
-            case DecimalType decimal -> {
-                BigInteger unscaled = decimal.isShort() ? BigInteger.valueOf((long) value) : ((Int128) value).toBigInteger();
-                yield "DECIMAL " + string(new BigDecimal(unscaled, decimal.getScale()).toPlainString());
-            }
-            case VarcharType _ -> Utf8.isWellFormed(((Slice) value).getBytes()) ? string(((Slice) value).toStringUtf8()) : null;
-            case VarbinaryType _ -> "X'" + HexFormat.of().formatHex(((Slice) value).getBytes()) + "'";
-            case DateType _ -> {
-                LocalDate day = LocalDate.ofEpochDay((long) value);
-                yield day.getYear() >= 1 && day.getYear() <= 9999 ? "DATE '" + day + "'" : null;
-            }
-            case TimestampType timestamp -> timestamp(Instants.of(type, value), timestamp.getPrecision(), "");
-            case TimestampWithTimeZoneType timestamp -> timestamp(Instants.of(type, value), timestamp.getPrecision(), " UTC");
-            default -> null;
-        });
+        return Optional.ofNullable(
+                switch (type) {
+                    case BooleanType _, TinyintType _, SmallintType _, IntegerType _, BigintType _ -> value.toString();
+                    case RealType _ -> floating("REAL", Float.intBitsToFloat(toIntExact((long) value)));
+                    case DoubleType _ -> floating("DOUBLE", (Double) value);
+                    case DecimalType decimal -> {
+                        BigInteger unscaled =
+                                decimal.isShort() ? BigInteger.valueOf((long) value) : ((Int128) value).toBigInteger();
+                        yield "DECIMAL " + string(new BigDecimal(unscaled, decimal.getScale()).toPlainString());
+                    }
+                    case VarcharType _ ->
+                        Utf8.isWellFormed(((Slice) value).getBytes()) ? string(((Slice) value).toStringUtf8()) : null;
+                    case VarbinaryType _ -> "X'" + HexFormat.of().formatHex(((Slice) value).getBytes()) + "'";
+                    case DateType _ -> {
+                        LocalDate day = LocalDate.ofEpochDay((long) value);
+                        yield day.getYear() >= 1 && day.getYear() <= 9999 ? "DATE '" + day + "'" : null;
+                    }
+                    case TimestampType timestamp -> timestamp(Instants.of(type, value), timestamp.getPrecision(), "");
+                    case TimestampWithTimeZoneType timestamp ->
+                        timestamp(Instants.of(type, value), timestamp.getPrecision(), " UTC");
+                    default -> null;
+                });
     }
 
     /** Joins in halves, so that a long list does not nest past the gateway's limit. */
@@ -84,7 +88,11 @@ final class Sql {
             return terms.getFirst();
         }
         int half = terms.size() / 2;
-        return "(%s %s %s)".formatted(join(operator, terms.subList(0, half)), operator, join(operator, terms.subList(half, terms.size())));
+        return "(%s %s %s)"
+                .formatted(
+                        join(operator, terms.subList(0, half)),
+                        operator,
+                        join(operator, terms.subList(half, terms.size())));
     }
 
     /** Trino's own IN and = disagree about NaN, so it is left to Trino. */
@@ -94,7 +102,9 @@ final class Sql {
 
     private static String timestamp(Instant instant, int precision, String zone) {
         boolean countsNanos = precision > 6;
-        if (precision > 9 || instant.isBefore(countsNanos ? FIRST_NANO : FIRST_DAY) || instant.isAfter(countsNanos ? LAST_NANO : LAST_DAY)) {
+        if (precision > 9
+                || instant.isBefore(countsNanos ? FIRST_NANO : FIRST_DAY)
+                || instant.isAfter(countsNanos ? LAST_NANO : LAST_DAY)) {
             return null;
         }
         return "TIMESTAMP '" + TIMESTAMP.format(instant.atOffset(ZoneOffset.UTC)) + zone + "'";

@@ -24,10 +24,13 @@ final class Statements {
         }
         // A key whose type is not declared takes its type from the query, unless it is cast.
         String items = handle.columns().stream()
-                .map(column -> column.key() ? "CAST(%s AS %s)".formatted(column.sql(), Types.sql(column.type())) : column.sql())
+                .map(column -> column.key()
+                        ? "CAST(%s AS %s)".formatted(column.sql(), Types.sql(column.type()))
+                        : column.sql())
                 .collect(joining(", "));
         String limit = handle.limit().isPresent() ? " LIMIT " + handle.limit().getAsLong() : "";
-        return "SELECT " + (items.isEmpty() ? "true" : items) + " FROM " + handle.tableName().sql() + where(handle) + limit;
+        return "SELECT " + (items.isEmpty() ? "true" : items) + " FROM "
+                + handle.tableName().sql() + where(handle) + limit;
     }
 
     static String delete(TableHandle handle) {
@@ -35,23 +38,27 @@ final class Statements {
     }
 
     static String update(TableHandle handle) {
-        return "UPDATE " + handle.tableName().sql() + " SET " + handle.assignments().orElseThrow() + where(handle);
+        return "UPDATE " + handle.tableName().sql() + " SET "
+                + handle.assignments().orElseThrow() + where(handle);
     }
 
     static String create(TableName name, ConnectorTableMetadata table, boolean mayExist) {
         String columns = table.getColumns().stream()
-                .map(column -> Sql.identifier(column.getName()) + " " + Types.sql(column.getType()) + comment(column.getComment()))
+                .map(column -> Sql.identifier(column.getName()) + " " + Types.sql(column.getType())
+                        + comment(column.getComment()))
                 .collect(joining(", "));
         String properties = table.getProperties().entrySet().stream()
                 .filter(property -> property.getValue() != null)
-                .map(property -> property.getKey() + " = " + Sql.string(property.getValue().toString()))
+                .map(property -> property.getKey() + " = "
+                        + Sql.string(property.getValue().toString()))
                 .collect(joining(", "));
-        return "CREATE TABLE %s%s (%s)%s%s".formatted(
-                mayExist ? "IF NOT EXISTS " : "",
-                name.sql(),
-                columns,
-                comment(table.getComment()),
-                properties.isEmpty() ? "" : " WITH (" + properties + ")");
+        return "CREATE TABLE %s%s (%s)%s%s"
+                .formatted(
+                        mayExist ? "IF NOT EXISTS " : "",
+                        name.sql(),
+                        columns,
+                        comment(table.getComment()),
+                        properties.isEmpty() ? "" : " WITH (" + properties + ")");
     }
 
     static String rename(TableName from, TableName to) {
@@ -72,7 +79,8 @@ final class Statements {
         }
         Stream<String> domains = handle.domains().getDomains().orElseThrow().entrySet().stream()
                 .map(entry -> DomainSql.of(entry.getKey(), entry.getValue()).orElseThrow());
-        List<String> terms = Stream.concat(domains, handle.conditions().stream()).toList();
+        List<String> terms =
+                Stream.concat(domains, handle.conditions().stream()).toList();
         return terms.isEmpty() ? "" : " WHERE " + Sql.join("AND", terms);
     }
 }

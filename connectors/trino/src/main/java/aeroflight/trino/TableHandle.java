@@ -28,7 +28,8 @@ public record TableHandle(
         Optional<String> assignments)
         implements ConnectorTableHandle, ConnectorTableFunctionHandle {
     static TableHandle of(Optional<TableName> table, Optional<String> query, List<Column> columns) {
-        return new TableHandle(table, query, columns, TupleDomain.all(), List.of(), false, OptionalLong.empty(), Optional.empty());
+        return new TableHandle(
+                table, query, columns, TupleDomain.all(), List.of(), false, OptionalLong.empty(), Optional.empty());
     }
 
     TableName tableName() {
@@ -49,11 +50,13 @@ public record TableHandle(
     }
 
     TableHandle withLimit(long limit) {
-        return new TableHandle(table, query, columns, domains, conditions, comparesKeys, OptionalLong.of(limit), assignments);
+        return new TableHandle(
+                table, query, columns, domains, conditions, comparesKeys, OptionalLong.of(limit), assignments);
     }
 
     TableHandle withAssignments(String assignments) {
-        return new TableHandle(table, query, columns, domains, conditions, comparesKeys, limit, Optional.of(assignments));
+        return new TableHandle(
+                table, query, columns, domains, conditions, comparesKeys, limit, Optional.of(assignments));
     }
 
     /** What EXPLAIN shows. */

@@ -44,7 +44,10 @@ final class Types {
     static Type of(Field field, TypeManager typeManager) {
         String name = field.getMetadata().get(TYPE_NAME);
         if (name == null) {
-            throw new TrinoException(NOT_SUPPORTED, "The server gave no type name for column %s; is it an Aeroflight gateway?".formatted(field.getName()));
+            throw new TrinoException(
+                    NOT_SUPPORTED,
+                    "The server gave no type name for column %s; is it an Aeroflight gateway?"
+                            .formatted(field.getName()));
         }
         return typeManager.fromSqlType(name);
     }
@@ -58,12 +61,18 @@ final class Types {
         return switch (type) {
             case VarcharType _, CharType _ -> VarcharType.VARCHAR;
             case TimestampType timestamp -> TimestampType.createTimestampType(wholeUnit(timestamp.getPrecision()));
-            case TimestampWithTimeZoneType timestamp -> TimestampWithTimeZoneType.createTimestampWithTimeZoneType(wholeUnit(timestamp.getPrecision()));
+            case TimestampWithTimeZoneType timestamp ->
+                TimestampWithTimeZoneType.createTimestampWithTimeZoneType(wholeUnit(timestamp.getPrecision()));
             case ArrayType array -> new ArrayType(stored(array.getElementType(), typeManager));
-            case MapType map -> new MapType(stored(map.getKeyType(), typeManager), stored(map.getValueType(), typeManager), typeManager.getTypeOperators());
-            case RowType row -> RowType.from(row.getFields().stream()
-                    .map(field -> new RowType.Field(field.getName(), stored(field.getType(), typeManager)))
-                    .toList());
+            case MapType map ->
+                new MapType(
+                        stored(map.getKeyType(), typeManager),
+                        stored(map.getValueType(), typeManager),
+                        typeManager.getTypeOperators());
+            case RowType row ->
+                RowType.from(row.getFields().stream()
+                        .map(field -> new RowType.Field(field.getName(), stored(field.getType(), typeManager)))
+                        .toList());
             default -> type;
         };
     }
@@ -72,9 +81,10 @@ final class Types {
         return switch (type) {
             case ArrayType array -> "array(%s)".formatted(sql(array.getElementType()));
             case MapType map -> "map(%s, %s)".formatted(sql(map.getKeyType()), sql(map.getValueType()));
-            case RowType row -> row.getFields().stream()
-                    .map(field -> Sql.identifier(fieldName(field)) + " " + sql(field.getType()))
-                    .collect(joining(", ", "row(", ")"));
+            case RowType row ->
+                row.getFields().stream()
+                        .map(field -> Sql.identifier(fieldName(field)) + " " + sql(field.getType()))
+                        .collect(joining(", ", "row(", ")"));
             default -> {
                 arrowLeaf(type);
                 yield type.getDisplayName();
@@ -84,13 +94,25 @@ final class Types {
 
     static Field arrow(String name, Type type) {
         return switch (type) {
-            case ArrayType array -> nullable(name, ArrowType.List.INSTANCE, List.of(arrow("item", array.getElementType())));
+            case ArrayType array ->
+                nullable(name, ArrowType.List.INSTANCE, List.of(arrow("item", array.getElementType())));
             case MapType map -> {
                 Field key = arrow(MapVector.KEY_NAME, map.getKeyType());
-                List<Field> entry = List.of(required(key.getName(), key.getType(), key.getChildren()), arrow(MapVector.VALUE_NAME, map.getValueType()));
-                yield nullable(name, new ArrowType.Map(false), List.of(required(MapVector.DATA_VECTOR_NAME, ArrowType.Struct.INSTANCE, entry)));
+                List<Field> entry = List.of(
+                        required(key.getName(), key.getType(), key.getChildren()),
+                        arrow(MapVector.VALUE_NAME, map.getValueType()));
+                yield nullable(
+                        name,
+                        new ArrowType.Map(false),
+                        List.of(required(MapVector.DATA_VECTOR_NAME, ArrowType.Struct.INSTANCE, entry)));
             }
-            case RowType row -> nullable(name, ArrowType.Struct.INSTANCE, row.getFields().stream().map(field -> arrow(fieldName(field), field.getType())).toList());
+            case RowType row ->
+                nullable(
+                        name,
+                        ArrowType.Struct.INSTANCE,
+                        row.getFields().stream()
+                                .map(field -> arrow(fieldName(field), field.getType()))
+                                .toList());
             default -> nullable(name, arrowLeaf(type), List.of());
         };
     }
@@ -98,7 +120,8 @@ final class Types {
     private static ArrowType arrowLeaf(Type type) {
         return switch (type) {
             case BooleanType _ -> ArrowType.Bool.INSTANCE;
-            case TinyintType _, SmallintType _, IntegerType _, BigintType _ -> new ArrowType.Int(((FixedWidthType) type).getFixedSize() * Byte.SIZE, true);
+            case TinyintType _, SmallintType _, IntegerType _, BigintType _ ->
+                new ArrowType.Int(((FixedWidthType) type).getFixedSize() * Byte.SIZE, true);
             case RealType _ -> new ArrowType.FloatingPoint(FloatingPointPrecision.SINGLE);
             case DoubleType _ -> new ArrowType.FloatingPoint(FloatingPointPrecision.DOUBLE);
             case DecimalType decimal -> new ArrowType.Decimal(decimal.getPrecision(), decimal.getScale(), 128);
@@ -108,12 +131,18 @@ final class Types {
             case TimestampType timestamp -> new ArrowType.Timestamp(unit(timestamp.getPrecision()), null);
             case TimestampWithTimeZoneType timestamp -> new ArrowType.Timestamp(unit(timestamp.getPrecision()), "UTC");
             case Type _ when isJson(type) -> ArrowType.Utf8.INSTANCE;
-            default -> throw new TrinoException(NOT_SUPPORTED, "A table cannot hold the type %s; cast it, to varchar for example".formatted(type.getDisplayName()));
+            default ->
+                throw new TrinoException(
+                        NOT_SUPPORTED,
+                        "A table cannot hold the type %s; cast it, to varchar for example"
+                                .formatted(type.getDisplayName()));
         };
     }
 
     private static String fieldName(RowType.Field field) {
-        return field.getName().orElseThrow(() -> new TrinoException(NOT_SUPPORTED, "A stored row needs names for its fields; cast it to row(name type, ...)"));
+        return field.getName()
+                .orElseThrow(() -> new TrinoException(
+                        NOT_SUPPORTED, "A stored row needs names for its fields; cast it to row(name type, ...)"));
     }
 
     private static int wholeUnit(int precision) {
@@ -121,7 +150,8 @@ final class Types {
     }
 
     private static TimeUnit unit(int precision) {
-        return List.of(TimeUnit.SECOND, TimeUnit.MILLISECOND, TimeUnit.MICROSECOND, TimeUnit.NANOSECOND).get(wholeUnit(precision) / 3);
+        return List.of(TimeUnit.SECOND, TimeUnit.MILLISECOND, TimeUnit.MICROSECOND, TimeUnit.NANOSECOND)
+                .get(wholeUnit(precision) / 3);
     }
 
     private static Field nullable(String name, ArrowType type, List<Field> children) {
