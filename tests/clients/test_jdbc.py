@@ -25,6 +25,7 @@ def classes(tmp_path_factory):
 @pytest.mark.parametrize("version", VERSIONS)
 def test_driver(version, classes, gateway, secured):
     settings = {
+        "driver.version": version,
         "port": gateway.port,
         "metrics": f"{gateway.metrics_url}/metrics",
         "secured.port": secured.gateway.port,

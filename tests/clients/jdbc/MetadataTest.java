@@ -15,6 +15,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.condition.DisabledIfSystemProperty;
 
 /** DatabaseMetaData. */
 class MetadataTest extends Gateway {
@@ -63,15 +64,18 @@ class MetadataTest extends Gateway {
     }
 
     @Test
-    void listsColumnsWithTheirTypesAndComments() throws SQLException {
+    void listsColumnsWithTheirTypes() throws SQLException {
         ResultSet columns = connection.getMetaData().getColumns("aerospike", "test", "people", null);
         assertEquals(
-                List.of(
-                        "id " + Types.BIGINT + " About id",
-                        "firstName " + Types.VARCHAR + " About firstName",
-                        "age " + Types.INTEGER + " About age",
-                        "city " + Types.VARCHAR + " About city"),
-                rows(columns, "COLUMN_NAME", "DATA_TYPE", "REMARKS"));
+                List.of("id " + Types.BIGINT, "firstName " + Types.VARCHAR, "age " + Types.INTEGER, "city " + Types.VARCHAR),
+                rows(columns, "COLUMN_NAME", "DATA_TYPE"));
+    }
+
+    @Test
+    @DisabledIfSystemProperty(named = "driver.version", matches = "18\\.[0-2]\\..*", disabledReason = "reads no comments")
+    void listsAColumnsComment() throws SQLException {
+        ResultSet columns = connection.getMetaData().getColumns("aerospike", "test", "people", "age");
+        assertEquals(List.of("About age"), rows(columns, "REMARKS"));
     }
 
     @Test
