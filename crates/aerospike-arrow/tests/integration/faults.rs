@@ -156,8 +156,11 @@ async fn a_node_that_restarts_empty_and_alone_is_not_read() {
         assert_eq!(count(read).await.unwrap(), 100);
         bed.kill(2);
         bed.sim().unwrap().restart_alone(2);
-        let error = count(read).await.unwrap_err().to_string();
-        assert!(error.contains("not in the same cluster"), "{error}");
+        // A read that notices the node's death first gets its partitions from their replicas.
+        match count(read).await {
+            Ok(rows) => assert_eq!(rows, 100),
+            Err(error) => assert!(error.to_string().contains("not in the same cluster"), "{error}"),
+        }
         bed.restart(2);
         assert_eq!(count(read).await.unwrap(), 100);
     }
