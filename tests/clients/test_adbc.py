@@ -17,9 +17,9 @@ ENDLESS_ROWS = "SELECT a.id, b.id, c.id FROM test.numbers a, test.numbers b, tes
 ENDLESS_SUM = f"SELECT sum(x * y % (z + 1)) FROM ({ENDLESS_ROWS}) t (x, y, z)"
 
 
-def wait_for_queries(gateway, running):
+def wait_for(gateway, metric, value):
     deadline = time.monotonic() + 60
-    while (gateway.metric("aeroflight_queries_running") > 0) != running:
+    while gateway.metric(f"aeroflight_{metric}") != value:
         assert time.monotonic() < deadline
         time.sleep(0.05)
 
@@ -137,12 +137,12 @@ def test_closing_a_cursor_stops_its_query(gateway, connection):
     with connection.cursor() as cursor:
         cursor.execute(ENDLESS_ROWS)
         assert cursor.fetchone() is not None
-    wait_for_queries(gateway, running=False)
+    wait_for(gateway, "queries_running", 0)
 
 
 def test_cancel_stops_a_query_that_has_sent_nothing(gateway, cursor):
     def cancel():
-        wait_for_queries(gateway, running=True)
+        wait_for(gateway, "flight_open_streams", 1)
         cursor.adbc_cancel()
 
     def run():
@@ -152,7 +152,7 @@ def test_cancel_stops_a_query_that_has_sent_nothing(gateway, cursor):
     threading.Thread(target=cancel).start()
     with pytest.raises((dbapi.Error, pa.ArrowException, OSError), match=r"(?i)cancel"):
         run()
-    wait_for_queries(gateway, running=False)
+    wait_for(gateway, "queries_running", 0)
 
 
 @pytest.mark.parametrize(

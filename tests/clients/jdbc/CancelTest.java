@@ -5,6 +5,7 @@ import java.io.InputStream;
 import java.net.URI;
 import java.nio.charset.StandardCharsets;
 import java.sql.SQLException;
+import java.util.Arrays;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.FutureTask;
 import org.junit.jupiter.api.Test;
@@ -30,7 +31,12 @@ class CancelTest extends Gateway {
     @Test
     void cancelBeforeTheFirstRow() throws Exception {
         var running = new FutureTask<>(() -> rows(statement.executeQuery(ENDLESS_SUM)));
-        new Thread(running).start();
+        var thread = new Thread(running);
+        thread.start();
+        // A cancel that comes while the driver is still opening the stream leaves that stream open.
+        while (!Arrays.toString(thread.getStackTrace()).contains("FlightEndpointDataQueue.next")) {
+            Thread.sleep(50);
+        }
         awaitQueriesRunning(1);
         statement.cancel();
         assertThrows(ExecutionException.class, running::get);
