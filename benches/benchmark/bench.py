@@ -114,8 +114,9 @@ class Server:
 @contextmanager
 def start_server(*options: str) -> Iterator[Server]:
     """An empty cluster: a scan walks its whole namespace, so data sets do not share one."""
+    memory = [] if "--memory" in options else ["--memory", "8GiB"]
     with (
         tempfile.TemporaryDirectory() as folder,
-        servers.start_cluster("--memory", "8GiB", *options, profile=PROFILE) as cluster,
+        servers.start_cluster(*memory, *options, profile=PROFILE) as cluster,
     ):
         yield Server(cluster, Path(folder))

@@ -34,7 +34,9 @@ class Result:
         if self.theirs is not None:
             other = f"{self.against}: {self._amount(self.theirs)}"
             if self.faster:
-                comparison = [other, f"{_digits(1 / self.ratio)}x better", f"≥ {self.faster:g}x"]
+                factor = _digits(max(self.ratio, 1 / self.ratio))
+                direction = "better" if self.ratio <= 1 else "worse"
+                comparison = [other, f"{factor}x {direction}", f"≥ {self.faster:g}x better"]
             else:
                 target = "" if self.at_most is None else f"≤ {self.at_most:g}x"
                 comparison = [other, f"{self.ratio:.2f}x", target]
