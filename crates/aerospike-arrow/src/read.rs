@@ -179,7 +179,7 @@ impl Cluster {
             let (lookup, digests) = Lookup::new(plan, outlet);
             self.run(lookup, digests).await?.map(|left| left.cause)
         } else {
-            let (scan, cursors) = Scan::new(plan, outlet)?;
+            let (scan, cursors) = Scan::new(self.clone(), plan, outlet)?;
             self.run(scan, cursors).await?.map(|left| left.cause)
         };
         unfinished.map_or(Ok(()), Err)

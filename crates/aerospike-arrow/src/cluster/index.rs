@@ -174,6 +174,12 @@ impl Cluster {
         Ok(indexes)
     }
 
+    /// Whether any node has this index, built.
+    pub(crate) async fn has_ready(&self, namespace: &str, index: &IndexInfo) -> Result<bool> {
+        let answers = self.ask_all(|node| vec![node.list_indexes_command(namespace)]).await?;
+        Ok(answers.iter().flatten().any(|answer| index.is_ready_in(answer)))
+    }
+
     /// The indexes, without their statistics.
     pub(super) async fn list_indexes(&self, namespace: &str) -> Result<Vec<IndexInfo>> {
         check_namespace(namespace)?;

@@ -18,7 +18,9 @@ use crate::cluster::rounds::{Errand, Setback};
 use crate::error::Malformed;
 use crate::wire::code;
 use crate::wire::response::Message;
-use crate::{Access, Digest, Error, IndexInfo, IndexValue, PARTITIONS, Result, partition_of};
+use crate::{
+    Access, Cluster, Digest, Error, IndexInfo, IndexValue, PARTITIONS, Result, partition_of,
+};
 
 const SLICE_TIME: Duration = Duration::from_secs(1);
 const FIRST_SLICE: usize = 256;
@@ -52,6 +54,7 @@ impl Cursor {
 }
 
 pub(super) struct Scan<S: Sink> {
+    cluster: Cluster,
     plan: Plan,
     outlet: Outlet<S>,
     /// Empty for a scan.
@@ -61,7 +64,11 @@ pub(super) struct Scan<S: Sink> {
 }
 
 impl<S: Sink> Scan<S> {
-    pub(super) fn new(plan: Plan, outlet: Outlet<S>) -> Result<(Arc<Self>, Vec<Cursor>)> {
+    pub(super) fn new(
+        cluster: Cluster,
+        plan: Plan,
+        outlet: Outlet<S>,
+    ) -> Result<(Arc<Self>, Vec<Cursor>)> {
         let mut cursors: Vec<_> = plan.partitions.clone().map(Cursor::new).collect();
         let (mut ranges, mut may_repeat) = (Vec::new(), false);
         if let Access::Index { index, values } = &plan.access {
@@ -70,7 +77,7 @@ impl<S: Sink> Scan<S> {
             may_repeat = ranges.len() > 1 || values.iter().any(is_range);
             cursors.retain(|_| !ranges.is_empty());
         }
-        let scan = Self { plan, outlet, ranges, may_repeat };
+        let scan = Self { cluster, plan, outlet, ranges, may_repeat };
         Ok((Arc::new(scan), cursors))
     }
 
@@ -79,6 +86,18 @@ impl<S: Sink> Scan<S> {
             Access::Index { index, .. } => Some(index),
             _ => None,
         }
+    }
+
+    /// A node that has just joined may lack an index that the others have, so its refusal can pass.
+    async fn weigh_refusal(&self, result: u8, refusal: Error) -> Result<Error> {
+        Ok(match (result, self.index()) {
+            (code::NO_INDEX | code::INDEX_NOT_BUILT, Some(index))
+                if self.cluster.has_ready(&self.plan.set.namespace, index).await? =>
+            {
+                Error::Unavailable(refusal.to_string())
+            }
+            _ => refusal,
+        })
     }
 
     fn first_slice(&self) -> usize {
@@ -288,7 +307,9 @@ impl<S: Sink> Visit<'_, S> {
                         }
                     }
                     Stop::Last(result) => {
-                        job.end(result, plan)?;
+                        if let Err(refusal) = job.end(result, plan) {
+                            return Err(self.scan.weigh_refusal(result, refusal).await?);
+                        }
                         let capped = max_records.is_some_and(|max| self.received >= max);
                         return Ok(if capped { Ending::Capped } else { Ending::Complete });
                     }

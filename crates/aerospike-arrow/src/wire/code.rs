@@ -17,6 +17,8 @@ pub(crate) const SECURITY_NOT_SUPPORTED: u8 = 51;
 pub(crate) const SECURITY_NOT_ENABLED: u8 = 52;
 pub(crate) const EXPIRED_SESSION: u8 = 66;
 pub(crate) const NOT_AUTHENTICATED: u8 = 80;
+pub(crate) const NO_INDEX: u8 = 201;
+pub(crate) const INDEX_NOT_BUILT: u8 = 203;
 
 /// The error for a result code; `doing` says what failed.
 pub(crate) fn error(code: u8, doing: impl Display) -> Error {
@@ -53,8 +55,8 @@ pub(crate) fn error(code: u8, doing: impl Display) -> Error {
         151 => (Error::InvalidInput, "the batch exceeds the server's batch-max-requests"),
         152 => (Error::Exhausted, "the node's batch queues are full"),
         200 => (Error::Conflict, "an index of that name or definition exists"),
-        201 => (Error::NotFound, "the index does not exist"),
-        203 => (Error::Conflict, "the index is still being built"),
+        NO_INDEX => (Error::NotFound, "the index does not exist"),
+        INDEX_NOT_BUILT => (Error::Conflict, "the index is still being built"),
         206 => (Error::InvalidInput, "the namespace has as many indexes as it can hold"),
         _ => (Error::Internal, "the server reports a failure"),
     };

@@ -94,6 +94,21 @@ async fn passing_faults_are_ridden_out_on_every_access_path() {
 }
 
 #[tokio::test]
+async fn a_replica_serves_an_index_that_one_node_lacks_or_is_building() {
+    let bed = small_frames();
+    bed.load("s", numbered(300));
+    let (sim, cluster) = (bed.sim().unwrap(), connect(&bed).await);
+    let index = create(&cluster, definition("s", "n")).await;
+    for code in [201, 203] {
+        sim.inject(Fault::RejectQuery(code).always().on_node(0));
+        let read = query(&index, [IndexValue::Range(0, 300)]);
+        assert_eq!(read_integers(&cluster, read.clone()).await, up_to(300), "error {code}");
+        assert!(read.observer.retries() > 0, "error {code}");
+        sim.clear_faults();
+    }
+}
+
+#[tokio::test]
 async fn a_lasting_fault_is_an_error_and_never_a_short_result() {
     let bed = small_frames();
     bed.load("s", numbered(300));
