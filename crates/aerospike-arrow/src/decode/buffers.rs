@@ -59,9 +59,10 @@ impl<T: ArrowNativeType> Cells<T> {
     }
 }
 
-/// Room for a batch that is a little larger than the last.
+/// Room for a batch that is a little larger than the last. mimalloc shrinks a block without
+/// copying it only if under an eighth is spare, its own rounding included.
 fn with_margin(len: usize) -> usize {
-    len + len / 8
+    len + len / 64
 }
 
 impl<T: ArrowNativeType> Buffers for Cells<T> {
