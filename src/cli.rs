@@ -11,6 +11,7 @@ use std::process::ExitCode;
 use aeroflight_engine::EngineSettings;
 use anyhow::Result;
 use clap::Parser;
+use tokio::runtime::Builder;
 use tracing::level_filters::LevelFilter;
 
 use self::clusters::{Clusters, Limits};
@@ -77,7 +78,10 @@ pub fn run() -> ExitCode {
     #[expect(deprecated, reason = "the Aerospike client links ring, and one provider is enough")]
     let provider = rustls::crypto::ring::default_provider();
     drop(provider.install_default());
-    let outcome = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
+    // These threads only serve sockets, and each idle one is woken for nothing at every call.
+    let threads = std::thread::available_parallelism().map_or(1, |cores| cores.get().div_ceil(2));
+    let runtime = Builder::new_multi_thread().worker_threads(threads).enable_all().build();
+    let outcome = runtime.map_err(Into::into).and_then(|runtime| {
         let outcome = runtime.block_on(dispatch(command));
         runtime.shutdown_background();
         outcome

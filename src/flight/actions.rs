@@ -24,10 +24,12 @@ use crate::proto::actions::{
     SetSessionOptionsResult, close_session_result,
 };
 
+pub(super) const CLOSE_PREPARED_STATEMENT: &str = "ClosePreparedStatement";
+
 pub(super) fn list() -> Vec<ActionType> {
     let actions = [
         ("CreatePreparedStatement", "Plans a statement and returns its handle and schemas"),
-        ("ClosePreparedStatement", "Frees nothing: a handle holds all of its statement"),
+        (CLOSE_PREPARED_STATEMENT, "Frees nothing: a handle holds all of its statement"),
         ("CancelFlightInfo", "Stops the streams of a result"),
         ("CancelQuery", "The older form of CancelFlightInfo"),
         ("SetSessionOptions", "Sets or resets session properties"),
@@ -39,12 +41,9 @@ pub(super) fn list() -> Vec<ActionType> {
     actions.map(action).into()
 }
 
-/// Returns the body of the action's result, if it has one.
-pub(super) async fn run(
-    caller: &Caller,
-    Action { r#type, body }: Action,
-) -> Result<Option<Vec<u8>>> {
-    Ok(Some(match r#type.as_str() {
+/// Returns the body of the action's result.
+pub(super) async fn run(caller: &Caller, Action { r#type, body }: Action) -> Result<Vec<u8>> {
+    Ok(match r#type.as_str() {
         "CreatePreparedStatement" => {
             let request: ActionCreatePreparedStatementRequest = unpack(body)?;
             refuse_transaction(request.transaction_id.as_ref())?;
@@ -52,7 +51,6 @@ pub(super) async fn run(
             Any { type_url: ActionCreatePreparedStatementResult::type_url().into(), value }
                 .encode_to_vec()
         }
-        "ClosePreparedStatement" => return Ok(None),
         "CancelFlightInfo" => {
             let request: CancelFlightInfoRequest = decode(body)?;
             let status = cancel(caller, &request.info.unwrap_or_default())?;
@@ -80,7 +78,7 @@ pub(super) async fn run(
                 "there is no action {other}; see ListActions"
             )));
         }
-    }))
+    })
 }
 
 fn decode<T: Message + Default>(body: Bytes) -> Result<T> {

@@ -12,6 +12,7 @@ use bytes::Bytes;
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
 use tokio::sync::{mpsc, oneshot, watch};
+use tokio::time::{Instant, timeout, timeout_at};
 
 use super::caller::Caller;
 use super::command::{Command, select_all};
@@ -24,6 +25,9 @@ use crate::proto::ticket::Source;
 /// Proxies cut streams that are quiet, whatever pings pass. A message with no batch in it would end
 /// an ODBC result early, so the sign of life is a batch with no rows.
 const KEEP_ALIVE: Duration = Duration::from_secs(5);
+/// A light query's schema waits this long for its rows, so that a small result takes one write.
+const GATHERING_TIME: Duration = Duration::from_millis(5);
+const GATHERED_BYTES: usize = 64 << 10;
 const MAX_CANCELLED: usize = 4096;
 
 pub(super) type Download = BoxStream<'static, Result<Bytes>>;
@@ -76,22 +80,23 @@ pub(super) async fn start(caller: Arc<Caller>, sealed: &[u8]) -> Result<Download
         tokio::select! {
             biased;
             () = caller.gateway.cancelled.wait(&query_id) => Err(Error::Cancelled),
-            outcome = produce(&caller, source, open, wanted) => outcome,
+            outcome = produce(&caller, source, is_light, open, wanted) => outcome,
         }
     });
-    let Ok(Opening { schema, empty_batch }) = opened.await else {
+    let Ok(Opening { first, empty_batch }) = opened.await else {
         return Err(producer.await?.err().unwrap_or(Error::Cancelled));
     };
 
     let messages: BoxStream<'static, Result<Chunks>> = Box::pin(async_stream::try_stream! {
         let _open = gateway.metrics.open_stream();
-        yield schema;
-        loop {
+        gateway.metrics.sent_bytes.inc_by(frames::length(&first) as u64);
+        yield first;
+        while let Some(empty_batch) = &empty_batch {
             let (give, mut given) = oneshot::channel();
             // If the producer has ended, `give` is dropped and the wait below says so.
             let _ = want.send(give).await;
             let next = loop {
-                match tokio::time::timeout(KEEP_ALIVE, &mut given).await {
+                match timeout(KEEP_ALIVE, &mut given).await {
                     Ok(next) => break next,
                     Err(_) => yield empty_batch.clone(),
                 }
@@ -107,19 +112,33 @@ pub(super) async fn start(caller: Arc<Caller>, sealed: &[u8]) -> Result<Download
 }
 
 struct Opening {
-    schema: Chunks,
-    empty_batch: Chunks,
+    /// The schema, and any batches that were gathered.
+    first: Chunks,
+    /// The sign of life, unless the result is already whole.
+    empty_batch: Option<Chunks>,
 }
 
 async fn produce(
     caller: &Caller,
     source: Source,
+    is_light: bool,
     open: oneshot::Sender<Opening>,
     mut wanted: mpsc::Receiver<oneshot::Sender<Chunks>>,
 ) -> Result<()> {
     let (schema, mut batches) = read(caller, source).await?;
     let mut framer = Framer::try_new(schema)?;
-    let opening = Opening { schema: framer.schema(), empty_batch: framer.empty_batch()? };
+    let mut first = framer.schema();
+    let deadline = Instant::now() + GATHERING_TIME;
+    while is_light
+        && frames::length(&first) < GATHERED_BYTES
+        && let Ok(next) = timeout_at(deadline, batches.try_next()).await
+    {
+        let Some(batch) = next? else {
+            return open.send(Opening { first, empty_batch: None }).map_err(|_| Error::Cancelled);
+        };
+        first.extend(framer.batch(&batch)?);
+    }
+    let opening = Opening { first, empty_batch: Some(framer.empty_batch()?) };
     open.send(opening).map_err(|_| Error::Cancelled)?;
     loop {
         let give = wanted.recv().await.ok_or(Error::Cancelled)?;

@@ -115,9 +115,13 @@ impl FlightService for Service {
 
     async fn do_action(&self, request: Request<Action>) -> Reply<Self::DoActionStream> {
         let (caller, action) = split(request);
+        // Drivers send this after every query, and it is not worth a change of threads.
+        if action.r#type == actions::CLOSE_PREPARED_STATEMENT {
+            return reply_with(Vec::new());
+        }
         let body =
             planning(caller, |caller| async move { actions::run(&caller, action).await }).await?;
-        reply_with(body.map(arrow_flight::Result::new).into_iter().collect())
+        reply_with(vec![arrow_flight::Result::new(body)])
     }
 
     async fn list_actions(&self, _: Request<Empty>) -> Reply<Self::ListActionsStream> {

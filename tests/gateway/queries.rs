@@ -16,7 +16,7 @@ use tonic::Code;
 
 use crate::client::{assert_refused, command, prepared, statement};
 use crate::process::{Files, Gateway, flag};
-use crate::samples::{SLOW_SCANS, assert_each_once, integers, numbers, simulator_with};
+use crate::samples::{SLOW_SCANS, assert_each_once, bulky, integers, numbers, simulator_with};
 
 fn path(names: &[&str]) -> FlightDescriptor {
     FlightDescriptor::new_path(names.iter().map(|&name| name.to_owned()).collect())
@@ -224,4 +224,16 @@ async fn a_quiet_stream_sends_its_schema_and_then_empty_batches() {
     let info = client.info(statement("SELECT sum(n) FROM test.quiet")).await.unwrap();
     let mut stream = client.open(&info.endpoint[0]).await.unwrap();
     assert_eq!(stream.try_next().await.unwrap().unwrap().num_rows(), 0);
+}
+
+#[tokio::test]
+async fn a_look_up_is_whole_if_it_is_too_large_or_too_slow_for_one_write() {
+    let bed = Testbed::simulator();
+    bed.load("looked_up", bulky(2000));
+    for (options, count) in [(&[][..], 1), (&[], 2000), (&[SLOW_SCANS], 6)] {
+        let gateway = Gateway::serve(bed, options);
+        let keys: Vec<_> = (0..count).map(|key| key.to_string()).collect();
+        let sql = format!("SELECT * FROM test.looked_up WHERE __key IN ({})", keys.join(", "));
+        assert_each_once(&gateway.client().batches(statement(&sql)).await.unwrap(), count);
+    }
 }
