@@ -6,6 +6,7 @@ mod destination;
 mod table;
 
 use std::mem;
+use std::ops::RangeInclusive;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -25,6 +26,9 @@ pub(crate) use self::table::printable;
 const PAGE_ROWS: usize = 1000;
 /// A Parquet row group is held in memory until it is this large.
 const ROW_GROUP_BYTES: usize = 64 << 20;
+/// Dictionaries that together outgrow the processor's cache take most of the time to write a file.
+const ALL_DICTIONARIES_BYTES: usize = 2 << 20;
+const DICTIONARY_BYTES: RangeInclusive<usize> = 32 << 10..=256 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
 pub(crate) enum Format {
@@ -99,8 +103,12 @@ impl<'a> Output<'a> {
             }
             Format::Json => Encoder::Json,
             Format::Parquet => {
-                let properties =
-                    WriterProperties::builder().set_compression(Compression::SNAPPY).build();
+                let dictionary_bytes = (ALL_DICTIONARIES_BYTES / schema.fields().len().max(1))
+                    .clamp(*DICTIONARY_BYTES.start(), *DICTIONARY_BYTES.end());
+                let properties = WriterProperties::builder()
+                    .set_compression(Compression::SNAPPY)
+                    .set_dictionary_page_size_limit(dictionary_bytes)
+                    .build();
                 Encoder::Parquet(Box::new(ArrowWriter::try_new(
                     Vec::new(),
                     Arc::clone(schema),

@@ -21,6 +21,9 @@ use crate::layout::{Format, Layout};
 /// A column with more distinct values than fit here gains little from a dictionary, and hashing
 /// them is the dearest part of writing it.
 const MAX_DICTIONARY_BYTES: usize = 256 << 10;
+/// The more columns share the processor's cache, the nearer their dictionaries come to this.
+const MIN_DICTIONARY_BYTES: usize = 32 << 10;
+const ALL_DICTIONARIES_BYTES: usize = 2 << 20;
 /// A row group is held whole until it ends, and the allocator keeps the last one's memory for a while.
 const MAX_GROUP_ROWS: usize = 256 << 10;
 
@@ -108,10 +111,13 @@ impl Encoding {
             leaf.clone()
         });
         let root = mark_json(&plain.root_schema_ptr(), &mut is_json.into_iter())?;
+        let share = ALL_DICTIONARIES_BYTES / plain.num_columns().max(1);
         let properties = WriterProperties::builder()
             .set_compression(Compression::SNAPPY)
             .set_max_row_group_row_count(Some(MAX_GROUP_ROWS))
-            .set_dictionary_page_size_limit(MAX_DICTIONARY_BYTES);
+            .set_dictionary_page_size_limit(
+                share.clamp(MIN_DICTIONARY_BYTES, MAX_DICTIONARY_BYTES),
+            );
         let options = ArrowWriterOptions::new()
             .with_properties(properties.build())
             .with_parquet_schema(SchemaDescriptor::new(root))
