@@ -73,6 +73,12 @@ class Server:
         with self.cluster.client() as client:
             return [answer for _, answer in client.info_all(command).values()]
 
+    def stop_expiry(self) -> None:
+        """Restores the server's default. The test bed's sweep walks every record every 10 seconds,
+        and would fall on the contenders by chance."""
+        answers = self.info(f"set-config:context=namespace;id={NAMESPACE};nsup-period=0")
+        expect({answer.strip() for answer in answers}, {"ok"}, "stopping expiry")
+
     def enable_set_index(self, name: str) -> None:
         """Spares a scan of this set from walking every other set of the namespace."""
         self.info(f"set-config:context=namespace;id={NAMESPACE};set={name};enable-index=true")
@@ -129,4 +135,6 @@ def start_server(*options: str) -> Iterator[Server]:
         tempfile.TemporaryDirectory() as folder,
         servers.start_cluster(*memory, *options, profile=PROFILE) as cluster,
     ):
-        yield Server(cluster, Path(folder))
+        server = Server(cluster, Path(folder))
+        server.stop_expiry()
+        yield server

@@ -10,6 +10,7 @@ import psutil
 MAX_WARM_UP_ROUNDS = 15
 STEADY_ROUNDS = 3
 STEADY_GAIN = 0.05
+QUICK_RUNS = 20
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,11 @@ def race(contenders: Iterable[Contender], repeats: int) -> list[Timing]:
         Timing(*map(statistics.median, zip(*map(astuple, runs), strict=True)))
         for runs in zip(*rounds, strict=True)
     ]
+
+
+def median_of(contender: Contender) -> Contender:
+    """For work of milliseconds: one turn is the median of several runs."""
+    return lambda: race([contender], QUICK_RUNS)[0]
 
 
 def warm_up(contenders: Iterable[Contender]) -> None:

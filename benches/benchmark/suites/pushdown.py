@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from benchmark.bench import Bench, Table, start_server
 from benchmark.queries import Client, connect
 from benchmark.results import Result
-from benchmark.timing import race
+from benchmark.timing import median_of, race
 
 
 def run(bench: Bench) -> Iterator[Result]:
@@ -20,23 +20,23 @@ def run(bench: Bench) -> Iterator[Result]:
             # c0 is ten times the id.
             count = client.answer("SELECT count(*) FROM wide", [(size,)])
             total = client.answer("SELECT sum(c0) FROM wide", [(10 * sum(range(size)),)])
-            drain, counted, summed = race([server.drain(table), count, total], bench.repeats)
-            yield Result("count(*)", size, counted.seconds, drain.seconds, faster=2.5)
-            yield Result("sum of one column", size, summed.seconds, drain.seconds, faster=1.5)
-
             join = "SELECT w.*, p.name FROM picks p JOIN wide w ON w.id = p.id"
             between = "SELECT * FROM wide WHERE c0 BETWEEN 1000 AND 5000"
-            quick = {
-                "One key": (client.rows("SELECT * FROM wide WHERE id = 77", 1), 300),
-                "Index range of 401 rows": (client.rows(between, 401), 100),
-                "LIMIT 100": (client.rows("SELECT * FROM wide LIMIT 100", 100), 50),
-                "Join of 1,000 keys": (client.rows(join, picks.records), 20),
+            one_key = client.rows("SELECT * FROM wide WHERE id = 77", 1)
+            cases = {
+                "count(*)": (count, 2.5),
+                "sum of one column": (total, 1.5),
+                "One key": (median_of(one_key), 300),
+                "Index range of 401 rows": (median_of(client.rows(between, 401)), 100),
+                "LIMIT 100": (median_of(client.rows("SELECT * FROM wide LIMIT 100", 100)), 50),
+                "Join of 1,000 keys": (median_of(client.rows(join, picks.records)), 20),
             }
-            for case, (query, faster) in quick.items():
-                [timing] = race([query], bench.repeats * 4)
+            field = [server.drain(table), *(query for query, _ in cases.values())]
+            drain, *timings = race(field, bench.repeats)
+            for (case, (_, faster)), timing in zip(cases.items(), timings, strict=True):
                 yield Result(case, size, timing.seconds, drain.seconds, faster=faster)
             nothing = client.answer("SELECT 1", [(1,)])
-            key, floor = race([quick["One key"][0], nothing], bench.repeats * 40)
+            key, floor = race([one_key, nothing], bench.repeats * 40)
             yield Result("One key", size, key.seconds, floor.seconds, "SELECT 1", at_most=1.5)
             yield long_in_list(bench, client, table)
 
