@@ -57,7 +57,7 @@ pub(crate) struct Shared {
     /// By query and catalog.
     pub(crate) rate_limits: Cache<(String, String), RateLimit>,
     /// Each with the schema that its client was promised.
-    ready_plans: ReadyPlans<(SchemaRef, Bound)>,
+    ready_plans: ReadyPlans<(SchemaRef, AbortOnDropHandle<Result<Bound>>)>,
 }
 
 /// What a statement would return and take, found without running it.
@@ -212,7 +212,7 @@ impl Engine {
             while let Some(batch) = receiver.recv().await {
                 yield batch;
             }
-            producer.await.map_err(|cause| error!(Internal, "the query stopped: {cause}"))??;
+            producer.await.map_err(Error::from)??;
         };
         Ok(Box::pin(RecordBatchStreamAdapter::new(schema, supervised)))
     }

@@ -6,6 +6,7 @@ pub use aeroflight_lake::ErrorKind;
 use arrow::error::ArrowError;
 use datafusion::error::DataFusionError;
 use datafusion::sql::sqlparser::parser::ParserError;
+use tokio::task::JoinError;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -133,6 +134,12 @@ impl From<DataFusionError> for Error {
             }
             root => error!(InvalidArgument, "{}", root.message()),
         }
+    }
+}
+
+impl From<JoinError> for Error {
+    fn from(error: JoinError) -> Self {
+        error!(Internal, "the query stopped: {error}")
     }
 }
 

@@ -8,7 +8,9 @@ use arrow::ipc::reader::StreamReader;
 use arrow::ipc::writer::StreamWriter;
 use chrono::{DateTime, Utc};
 use datafusion::logical_expr::LogicalPlan;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use serde_json::value::{RawValue, to_raw_value};
 
 use crate::Session;
 use crate::catalog::connection::Freshness;
@@ -28,10 +30,33 @@ pub(crate) struct Part {
     pub(crate) session: Session,
     pub(crate) sql: String,
     pub(crate) started: DateTime<Utc>,
-    pub(crate) pins: Vec<Pin>,
+    pub(crate) pins: Pins,
     /// The result's types, as promised to the client.
     pub(crate) types: Vec<String>,
     pub(crate) share: Share,
+}
+
+/// Left as text until needed: most of a ticket, and of no use to the replica that holds its plan.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Pins(Box<RawValue>);
+
+impl Pins {
+    pub(crate) fn new(pins: &[Pin]) -> Result<Self> {
+        to_raw_value(pins).map(Self).map_err(|cause| error!(Internal, "{cause}"))
+    }
+
+    pub(crate) fn open(&self) -> Result<Vec<Pin>> {
+        from_ticket(self.0.get().as_bytes())
+    }
+}
+
+fn from_ticket<T: DeserializeOwned>(json: &[u8]) -> Result<T> {
+    serde_json::from_slice(json).map_err(|_| {
+        error!(
+            InvalidArgument,
+            "the ticket comes from another version of the gateway; run the query again"
+        )
+    })
 }
 
 /// Which of a query's equal partition ranges a part reads.
@@ -71,12 +96,7 @@ impl Part {
 
     pub(crate) fn decode(bytes: &[u8]) -> Result<(Self, Option<RecordBatch>)> {
         let mut halves = bytes.splitn(2, |&byte| byte == 0);
-        let part = serde_json::from_slice(halves.next().unwrap_or_default()).map_err(|_| {
-            error!(
-                InvalidArgument,
-                "the ticket comes from another version of the gateway; run the query again"
-            )
-        })?;
+        let part = from_ticket(halves.next().unwrap_or_default())?;
         let parameters =
             halves.next().map(|ipc| StreamReader::try_new(ipc, None)?.next().transpose());
         Ok((part, parameters.transpose()?.flatten()))

@@ -39,6 +39,7 @@ pub(crate) struct Bound {
     pub(crate) resolved: Resolved,
     pub(crate) state: SessionState,
     is_optimized: bool,
+    planned_ahead: Option<Arc<dyn ExecutionPlan>>,
 }
 
 impl Run {
@@ -125,6 +126,7 @@ impl Run {
                 resolved,
                 state,
                 is_optimized: false,
+                planned_ahead: None,
             });
         }
     }
@@ -212,8 +214,17 @@ impl Bound {
         with_yields(planner.create_physical_plan(&self.plan, &self.state).await?)
     }
 
+    /// Does the planning that [`Self::stream`] would.
+    pub(crate) async fn plan_ahead(mut self) -> Result<Self> {
+        self.planned_ahead = Some(self.physical().await?);
+        Ok(self)
+    }
+
     pub(crate) async fn stream(mut self) -> Result<SendableRecordBatchStream> {
-        let plan = self.physical().await?;
+        let plan = match self.planned_ahead.take() {
+            Some(plan) => plan,
+            None => self.physical().await?,
+        };
         Ok(execute_stream(plan, self.state.task_ctx())?)
     }
 

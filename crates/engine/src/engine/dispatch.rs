@@ -9,10 +9,11 @@ use futures::future::BoxFuture;
 use futures::stream::{self, BoxStream};
 use futures::{FutureExt, StreamExt, TryStreamExt};
 use itertools::Itertools;
+use tokio_util::task::AbortOnDropHandle;
 
 use super::{Description, Outcome, Query};
 use crate::error::{Error, Result, bail};
-use crate::part::{Part, Share, count_parts};
+use crate::part::{Part, Pins, Share, count_parts};
 use crate::query::is_light;
 use crate::resolver::Reading;
 use crate::run::Run;
@@ -119,7 +120,7 @@ impl Run {
             },
             sql: self.sql.to_string(),
             started: self.started,
-            pins,
+            pins: Pins::new(&pins)?,
             types: type_names(&schema),
             share: Share::default(),
         };
@@ -138,7 +139,11 @@ impl Run {
         });
         let parts: Vec<_> = parts.try_collect()?;
         if let Some(bound) = reusable {
-            self.engine.ready_plans.keep(self.id, parts[0].len(), (Arc::clone(&schema), bound));
+            // A look-up is planned to the end while its ticket goes to the client and back. A
+            // scan is not, since choosing its access path can read records.
+            let plan = async move { if is_light { bound.plan_ahead().await } else { Ok(bound) } };
+            let plan = AbortOnDropHandle::new(tokio::spawn(plan));
+            self.engine.ready_plans.keep(self.id, parts[0].len(), (Arc::clone(&schema), plan));
         }
         Ok(Outcome::Query(Query { parts, schema, ordered: count == 1, is_light }))
     }
@@ -149,7 +154,8 @@ impl Run {
         part: Part,
         parameters: Option<RecordBatch>,
     ) -> Result<(SchemaRef, Batches)> {
-        if let Some((schema, bound)) = self.engine.ready_plans.take(&self.id) {
+        if let Some((schema, plan)) = self.engine.ready_plans.take(&self.id) {
+            let bound = plan.await??;
             bound.resolved.names().try_for_each(|name| self.require(Right::Read, &name))?;
             return Ok((schema, bound.stream().await?.map_err(Error::from).boxed()));
         }
@@ -177,7 +183,11 @@ impl Run {
                 let bound = self
                     .bind(
                         &query,
-                        Reading { pins: part.pins, share: part.share, ..Reading::default() },
+                        Reading {
+                            pins: part.pins.open()?,
+                            share: part.share,
+                            ..Reading::default()
+                        },
                     )
                     .await?;
                 (bound.wire_schema(), bound.stream().await?.map_err(Error::from).boxed())
