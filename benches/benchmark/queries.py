@@ -41,7 +41,7 @@ class Client:
             return cursor.adbc_ingest(table, data, mode="append")
 
     def query(self, sql: str, check: Callable[[pa.Table], None]) -> Contender:
-        """Runs a statement, from preparing it to holding its whole result."""
+        """Runs a statement, from preparing it to closing it with its whole result held."""
 
         def run() -> Timing:
             result, timing = timed(lambda: self.fetch(sql), self.gateway.pid)
