@@ -6,7 +6,6 @@ mod destination;
 mod table;
 
 use std::mem;
-use std::ops::RangeInclusive;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -14,9 +13,7 @@ use anyhow::{Result, bail, ensure};
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use indicatif::ProgressBar;
-use parquet::arrow::ArrowWriter;
-use parquet::basic::Compression;
-use parquet::file::properties::WriterProperties;
+use parquet::arrow::{ArrowSchemaConverter, ArrowWriter};
 
 pub(crate) use self::destination::{ClosedPipe, Destination};
 use self::table::Table;
@@ -26,9 +23,6 @@ pub(crate) use self::table::printable;
 const PAGE_ROWS: usize = 1000;
 /// A Parquet row group is held in memory until it is this large.
 const ROW_GROUP_BYTES: usize = 64 << 20;
-/// Dictionaries that together outgrow the processor's cache take most of the time to write a file.
-const ALL_DICTIONARIES_BYTES: usize = 2 << 20;
-const DICTIONARY_BYTES: RangeInclusive<usize> = 32 << 10..=256 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
 pub(crate) enum Format {
@@ -103,12 +97,8 @@ impl<'a> Output<'a> {
             }
             Format::Json => Encoder::Json,
             Format::Parquet => {
-                let dictionary_bytes = (ALL_DICTIONARIES_BYTES / schema.fields().len().max(1))
-                    .clamp(*DICTIONARY_BYTES.start(), *DICTIONARY_BYTES.end());
-                let properties = WriterProperties::builder()
-                    .set_compression(Compression::SNAPPY)
-                    .set_dictionary_page_size_limit(dictionary_bytes)
-                    .build();
+                let columns = ArrowSchemaConverter::new().convert(schema)?;
+                let properties = aeroflight_parquet::writer_properties(&columns).build();
                 Encoder::Parquet(Box::new(ArrowWriter::try_new(
                     Vec::new(),
                     Arc::clone(schema),

@@ -7,9 +7,8 @@ use arrow::datatypes::{DataType, Field, Fields, Schema, SchemaRef, TimeUnit};
 use bytes::Bytes;
 use parquet::arrow::arrow_writer::ArrowWriterOptions;
 use parquet::arrow::{ArrowSchemaConverter, ArrowWriter};
-use parquet::basic::{Compression, LogicalType, Type as PhysicalType};
+use parquet::basic::{LogicalType, Type as PhysicalType};
 use parquet::errors::ParquetError;
-use parquet::file::properties::WriterProperties;
 use parquet::schema::types::{SchemaDescriptor, Type, TypePtr};
 
 use crate::conform::{conform, map_leaves};
@@ -18,12 +17,6 @@ use crate::error::{Error, Result, error};
 use crate::format::csv::Dialect;
 use crate::layout::{Format, Layout};
 
-/// A column with more distinct values than fit here gains little from a dictionary, and hashing
-/// them is the dearest part of writing it.
-const MAX_DICTIONARY_BYTES: usize = 256 << 10;
-/// The more columns share the processor's cache, the nearer their dictionaries come to this.
-const MIN_DICTIONARY_BYTES: usize = 32 << 10;
-const ALL_DICTIONARIES_BYTES: usize = 2 << 20;
 /// A row group is held whole until it ends, and the allocator keeps the last one's memory for a while.
 const MAX_GROUP_ROWS: usize = 256 << 10;
 
@@ -111,13 +104,8 @@ impl Encoding {
             leaf.clone()
         });
         let root = mark_json(&plain.root_schema_ptr(), &mut is_json.into_iter())?;
-        let share = ALL_DICTIONARIES_BYTES / plain.num_columns().max(1);
-        let properties = WriterProperties::builder()
-            .set_compression(Compression::SNAPPY)
-            .set_max_row_group_row_count(Some(MAX_GROUP_ROWS))
-            .set_dictionary_page_size_limit(
-                share.clamp(MIN_DICTIONARY_BYTES, MAX_DICTIONARY_BYTES),
-            );
+        let properties = aeroflight_parquet::writer_properties(&plain)
+            .set_max_row_group_row_count(Some(MAX_GROUP_ROWS));
         let options = ArrowWriterOptions::new()
             .with_properties(properties.build())
             .with_parquet_schema(SchemaDescriptor::new(root))
