@@ -78,7 +78,7 @@ pub fn run() -> ExitCode {
     #[expect(deprecated, reason = "the Aerospike client links ring, and one provider is enough")]
     let provider = rustls::crypto::ring::default_provider();
     drop(provider.install_default());
-    // These threads only serve sockets, and each idle one is woken for nothing at every call.
+    // In a server these threads only serve sockets, and each idle one is woken at every call.
     let threads = std::thread::available_parallelism().map_or(1, |cores| cores.get().div_ceil(2));
     let runtime = Builder::new_multi_thread().worker_threads(threads).enable_all().build();
     let outcome = runtime.map_err(Into::into).and_then(|runtime| {

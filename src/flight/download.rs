@@ -65,8 +65,8 @@ pub(super) fn cancel(caller: &Caller, info: &FlightInfo) -> Result<bool> {
     Ok(true)
 }
 
-/// Starts a download. Its schema goes out at once: ODBC waits for that of every endpoint before it
-/// reads any, so it must never wait for a turn to scan.
+/// Starts a download. Its schema never waits for a turn to scan, since ODBC wants that of every
+/// endpoint before it reads any.
 pub(super) async fn start(caller: Arc<Caller>, sealed: &[u8]) -> Result<Download> {
     let gateway = Arc::clone(&caller.gateway);
     let Ticket { query_id, is_light, source } =
@@ -127,7 +127,7 @@ async fn produce(
 ) -> Result<()> {
     let (schema, mut batches) = read(caller, source).await?;
     let mut framer = Framer::try_new(schema)?;
-    let mut first = framer.schema();
+    let mut first = framer.schema_message.clone();
     let deadline = Instant::now() + GATHERING_TIME;
     while is_light
         && frames::length(&first) < GATHERED_BYTES
@@ -138,7 +138,7 @@ async fn produce(
         };
         first.extend(framer.batch(&batch)?);
     }
-    let opening = Opening { first, empty_batch: Some(framer.empty_batch()?) };
+    let opening = Opening { first, empty_batch: Some(framer.empty_batch.clone()) };
     open.send(opening).map_err(|_| Error::Cancelled)?;
     loop {
         let give = wanted.recv().await.ok_or(Error::Cancelled)?;

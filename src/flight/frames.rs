@@ -7,8 +7,7 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use arrow::error::ArrowError;
 use arrow::ipc::root_as_message;
-use arrow::ipc::writer::{IpcWriteOptions, StreamEncoder};
-use arrow_flight::{FlightData, SchemaAsIpc};
+use arrow::ipc::writer::StreamEncoder;
 use bytes::{BufMut, Bytes, BytesMut};
 use prost::encoding::{WireType, encode_key, encode_varint, encoded_len_varint, key_len};
 
@@ -25,27 +24,21 @@ pub(super) type Chunks = Vec<Bytes>;
 pub(super) struct Framer {
     schema: SchemaRef,
     encoder: StreamEncoder,
+    pub(super) schema_message: Chunks,
+    pub(super) empty_batch: Chunks,
 }
 
 impl Framer {
     pub(super) fn try_new(schema: SchemaRef) -> Result<Self, ArrowError> {
         let mut encoder = StreamEncoder::try_new(&schema)?;
-        // The encoder puts the schema before its first batch, and we send that apart.
-        encoder.encode(&RecordBatch::new_empty(SchemaRef::clone(&schema)))?;
-        Ok(Self { schema, encoder })
-    }
-
-    pub(super) fn schema(&self) -> Chunks {
-        let message = FlightData::from(SchemaAsIpc::new(&self.schema, &IpcWriteOptions::default()));
-        frame(&message.data_header, Vec::new())
-    }
-
-    pub(super) fn empty_batch(&mut self) -> Result<Chunks, ArrowError> {
-        self.batch(&RecordBatch::new_empty(SchemaRef::clone(&self.schema)))
+        // The encoder puts the schema before its first batch.
+        let empty = RecordBatch::new_empty(SchemaRef::clone(&schema));
+        let mut buffers = encoder.encode(&empty)?.into_iter().map(Bytes::from);
+        let schema_message = frame(&next_header(&mut buffers)?, Vec::new());
+        Ok(Self { schema, encoder, schema_message, empty_batch: frame_batch(buffers)? })
     }
 
     pub(super) fn batch(&mut self, batch: &RecordBatch) -> Result<Chunks, ArrowError> {
-        let unexpected = |what: &str| ArrowError::IpcError(what.to_owned());
         // The client reads the buffers by the schema that it was sent, whatever they hold.
         let types = |schema: &SchemaRef| -> Vec<_> {
             schema.fields().iter().map(|field| field.data_type().clone()).collect()
@@ -53,23 +46,35 @@ impl Framer {
         if batch.schema_ref() != &self.schema && types(batch.schema_ref()) != types(&self.schema) {
             return Err(unexpected("a batch differs from the result's schema"));
         }
-
-        let mut buffers = self.encoder.encode(batch)?.into_iter().map(Bytes::from);
-        let mut header = Vec::new();
-        let header_end = |header: &[u8]| {
-            let length = header.get(4..IPC_PREFIX_BYTES)?.try_into().ok()?;
-            Some(IPC_PREFIX_BYTES + u32::from_le_bytes(length) as usize)
-        };
-        while header_end(&header) != Some(header.len()) {
-            header.extend_from_slice(&buffers.next().ok_or_else(|| unexpected("no IPC header"))?);
-        }
-        let (header, body) = (&header[IPC_PREFIX_BYTES..], buffers.collect::<Vec<_>>());
-        let declared = root_as_message(header).ok().and_then(|it| it.bodyLength().try_into().ok());
-        if declared != Some(length(&body)) || length(&body) > i32::MAX as usize - header.len() {
-            return Err(unexpected("a batch does not fit in one message"));
-        }
-        Ok(frame(header, body))
+        frame_batch(self.encoder.encode(batch)?.into_iter().map(Bytes::from))
     }
+}
+
+fn unexpected(what: &str) -> ArrowError {
+    ArrowError::IpcError(what.to_owned())
+}
+
+/// Takes the buffers of the next IPC message's header.
+fn next_header(buffers: &mut impl Iterator<Item = Bytes>) -> Result<Vec<u8>, ArrowError> {
+    let mut header = Vec::new();
+    let header_end = |header: &[u8]| {
+        let length = header.get(4..IPC_PREFIX_BYTES)?.try_into().ok()?;
+        Some(IPC_PREFIX_BYTES + u32::from_le_bytes(length) as usize)
+    };
+    while header_end(&header) != Some(header.len()) {
+        header.extend_from_slice(&buffers.next().ok_or_else(|| unexpected("no IPC header"))?);
+    }
+    header.drain(..IPC_PREFIX_BYTES);
+    Ok(header)
+}
+
+fn frame_batch(mut buffers: impl Iterator<Item = Bytes>) -> Result<Chunks, ArrowError> {
+    let (header, body) = (next_header(&mut buffers)?, buffers.collect::<Vec<_>>());
+    let declared = root_as_message(&header).ok().and_then(|it| it.bodyLength().try_into().ok());
+    if declared != Some(length(&body)) || length(&body) > i32::MAX as usize - header.len() {
+        return Err(unexpected("a batch does not fit in one message"));
+    }
+    Ok(frame(&header, body))
 }
 
 pub(super) fn length(chunks: &[Bytes]) -> usize {
@@ -121,6 +126,7 @@ mod tests {
 
     use arrow::array::{ArrayRef, Int64Array, ListArray, StringArray};
     use arrow::datatypes::Int32Type;
+    use arrow_flight::FlightData;
     use arrow_flight::utils::flight_data_to_batches;
     use bytes::Buf;
     use prost::Message;
@@ -154,8 +160,9 @@ mod tests {
         let batches =
             [batch(0), batch(1), batch(100), batch(20_000), batch(20_000).slice(7, 15_001)];
         let mut framer = Framer::try_new(batches[0].schema()).unwrap();
-        let mut messages = vec![decode(framer.schema())];
-        messages.extend(batches.iter().map(|batch| decode(framer.batch(batch).unwrap())));
+        let opening = [framer.schema_message.clone(), framer.empty_batch.clone()];
+        let mut messages = opening.map(decode).to_vec();
+        messages.extend(batches[1..].iter().map(|batch| decode(framer.batch(batch).unwrap())));
         assert_eq!(flight_data_to_batches(&messages).unwrap(), batches);
     }
 

@@ -1,6 +1,8 @@
 //! The engine's life, and the three steps of a statement: describe, submit and read.
 
 pub(crate) mod dispatch;
+mod draft;
+mod ready;
 
 use std::num::NonZeroUsize;
 use std::sync::{Arc, Weak};
@@ -22,12 +24,13 @@ use itertools::Itertools;
 use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
 
+use self::draft::Drafts;
+use self::ready::Ready;
 use crate::catalog::Catalog;
 use crate::catalog::cached::Cache;
 use crate::catalog::connection::Freshness;
 use crate::error::{Error, Result, bail, error};
 use crate::part::Part;
-use crate::query::Bound;
 use crate::ready_plans::ReadyPlans;
 use crate::resolver::RATE_LIMIT_LIFETIME;
 use crate::run::Run;
@@ -56,8 +59,9 @@ pub(crate) struct Shared {
     pub(crate) running: Arc<Registry>,
     /// By query and catalog.
     pub(crate) rate_limits: Cache<(String, String), RateLimit>,
-    /// Each with the schema that its client was promised.
-    ready_plans: ReadyPlans<(SchemaRef, AbortOnDropHandle<Result<Bound>>)>,
+    drafts: Drafts,
+    /// By query.
+    ready_plans: ReadyPlans<String, Ready>,
 }
 
 /// What a statement would return and take, found without running it.
@@ -125,6 +129,7 @@ impl Engine {
             state: session_state(&settings)?,
             running: Registry::new(settings.statement_timeout),
             rate_limits: Cache::default(),
+            drafts: Drafts::default(),
             ready_plans: ReadyPlans::default(),
             catalogs,
             lake,
@@ -174,7 +179,8 @@ impl Engine {
         Ok(outcome)
     }
 
-    /// Runs one of a query's parts. The work starts when the stream is polled and stops when it is dropped.
+    /// Runs one of a query's parts, until the stream is dropped. Only a look-up of a few keys starts
+    /// before the stream is polled.
     pub async fn read(&self, user: Option<&str>, part: &[u8]) -> Result<SendableRecordBatchStream> {
         let (part, parameters) = Part::decode(part)?;
         if part.session.user.as_deref() != user {
@@ -252,6 +258,7 @@ async fn keep_up(engine: Weak<Shared>) {
             return;
         };
         engine.rate_limits.sweep(RATE_LIMIT_LIFETIME);
+        engine.drafts.sweep();
         engine.ready_plans.sweep();
         for catalog in &engine.catalogs {
             catalog.sweep();

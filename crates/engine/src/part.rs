@@ -45,6 +45,10 @@ impl Pins {
         to_raw_value(pins).map(Self).map_err(|cause| error!(Internal, "{cause}"))
     }
 
+    pub(crate) fn size(&self) -> usize {
+        self.0.get().len()
+    }
+
     pub(crate) fn open(&self) -> Result<Vec<Pin>> {
         from_ticket(self.0.get().as_bytes())
     }
@@ -105,12 +109,12 @@ impl Part {
 
 /// How many parts an optimised plan is cut into.
 pub(crate) async fn count_parts(plan: &LogicalPlan, asked: Option<Splits>) -> Result<u16> {
-    let (Some(asked), Some((scan, is_look_up))) = (asked, only_scan(plan)) else {
+    let (Some(asked), Some((scan, keys))) = (asked, only_scan(plan)) else {
         return Ok(1);
     };
     Ok(match asked {
         Splits::Exactly(count) => count,
-        Splits::Auto if is_look_up => 1,
+        Splits::Auto if keys.is_some() => 1,
         Splits::Auto => {
             let size = scan.catalog.connection.size(&scan.table.set, Freshness::Recent).await?;
             let warranted = size
@@ -123,8 +127,8 @@ pub(crate) async fn count_parts(plan: &LogicalPlan, asked: Option<Splits>) -> Re
     })
 }
 
-/// The set under a plan that treats each record by itself, and whether it is read by key.
-fn only_scan(plan: &LogicalPlan) -> Option<(std::sync::Arc<SetTable>, bool)> {
+/// The set under a plan that treats each record by itself, and how many keys it is read by.
+pub(crate) fn only_scan(plan: &LogicalPlan) -> Option<(std::sync::Arc<SetTable>, Option<u64>)> {
     let mut has_subquery = false;
     let visited = plan.apply_subqueries(|_| {
         has_subquery = true;
@@ -133,8 +137,8 @@ fn only_scan(plan: &LogicalPlan) -> Option<(std::sync::Arc<SetTable>, bool)> {
     match plan {
         _ if has_subquery || visited.is_err() => None,
         LogicalPlan::TableScan(scan) if scan.fetch.is_none() => SetTable::of(scan).map(|set| {
-            let is_look_up = set.is_look_up(&scan.filters);
-            (set, is_look_up)
+            let keys = set.named_records(&scan.filters);
+            (set, keys)
         }),
         LogicalPlan::Projection(_)
         | LogicalPlan::Filter(_)

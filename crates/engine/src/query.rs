@@ -36,6 +36,8 @@ pub(crate) struct Bound {
     pub(crate) plan: LogicalPlan,
     pub(crate) names: Vec<String>,
     pub(crate) parameter_types: Vec<DataType>,
+    /// The plan holds the time at which it was made.
+    pub(crate) reads_clock: bool,
     pub(crate) resolved: Resolved,
     pub(crate) state: SessionState,
     is_optimized: bool,
@@ -123,6 +125,7 @@ impl Run {
                 plan,
                 names,
                 parameter_types,
+                reads_clock: planned.reads_clock,
                 resolved,
                 state,
                 is_optimized: false,
@@ -266,7 +269,8 @@ pub(crate) fn is_light(plan: &LogicalPlan) -> bool {
     let outcome = plan.apply_with_subqueries(|node| {
         Ok(match node {
             LogicalPlan::TableScan(scan)
-                if SetTable::of(scan).is_some_and(|set| set.is_look_up(&scan.filters)) =>
+                if SetTable::of(scan)
+                    .is_some_and(|set| set.named_records(&scan.filters).is_some()) =>
             {
                 TreeNodeRecursion::Continue
             }

@@ -68,6 +68,8 @@ enum Meaning {
 #[derive(Debug, Default)]
 pub(crate) struct Resolved {
     relations: HashMap<Vec<String>, (OpenCatalog, Relation)>,
+    /// The relations as the catalog has them, before a key is given a type.
+    found: Vec<(Name, FullName, Relation)>,
     /// One for each use of a set.
     pub(crate) scans: Vec<SetTable>,
     /// It also used a stored function or a system table, which each read looks up for itself.
@@ -78,6 +80,19 @@ impl Resolved {
     /// The tables and views that the query reads.
     pub(crate) fn names(&self) -> impl Iterator<Item = FullName> {
         self.relations.values().map(|(catalog, relation)| relation.full_name(catalog.name()))
+    }
+
+    /// Whether each name still means the same, and the user may still read it.
+    pub(crate) async fn is_current(&self, run: &Run) -> bool {
+        for (typed, name, relation) in &self.found {
+            let is_same = |(place, now): (Place, Relation)| {
+                now == *relation && now.full_name(place.catalog.name()) == *name
+            };
+            if !run.relation(typed, Right::Read).await.is_ok_and(is_same) {
+                return false;
+            }
+        }
+        true
     }
 
     pub(crate) fn pins(&self) -> Vec<Pin> {
@@ -150,6 +165,8 @@ impl<'a> Resolver<'a> {
                 .await
                 .map(|(place, relation)| (place.catalog, relation))?,
         };
+        let found = (name.clone(), relation.full_name(catalog.name()), relation.clone());
+        self.resolved.lock().found.push(found);
         if let Relation::Table(table) = &mut relation
             && !table.key_type_known
             && let Some(key_type) = self.key_types.and_then(|types| types.get(&table.name))

@@ -105,10 +105,11 @@ impl SetTable {
         Self { columns, schema, ..self }
     }
 
-    /// Whether these filters name the records to read, so that the read is over in a moment.
-    pub(crate) fn is_look_up(&self, filters: &[Expr]) -> bool {
+    /// How many records these filters name at most, if they make the read a look-up.
+    pub(crate) fn named_records(&self, filters: &[Expr]) -> Option<u64> {
         let conditions = filters.iter().filter_map(|filter| self.condition(filter));
-        conditions.flat_map(|condition| condition.needs).any(|need| need.names_records(&self.table))
+        let needs = conditions.flat_map(|condition| condition.needs);
+        needs.filter(|need| need.names_records(&self.table)).map(|need| need.count()).max()
     }
 
     /// The part of a filter that the read can use, if any.

@@ -71,6 +71,7 @@ pub(crate) struct Binder<'a> {
     qualifiers: HashSet<String>,
     parameter_types: Vec<Type>,
     uses_wildcard: bool,
+    reads_clock: bool,
     outer_names: IndexSet<String>,
     columns: usize,
     depth: usize,
@@ -95,6 +96,7 @@ impl<'a> Binder<'a> {
             qualifiers: HashSet::new(),
             parameter_types: Vec::new(),
             uses_wildcard: false,
+            reads_clock: false,
             outer_names: IndexSet::new(),
             columns: 0,
             depth: 0,
@@ -118,6 +120,7 @@ impl<'a> Binder<'a> {
             plan: rows.plan,
             names: rows.fields.into_iter().enumerate().map(name).collect(),
             uses_wildcard: self.uses_wildcard,
+            reads_clock: self.reads_clock,
             outer_names: self.outer_names.drain(..).collect(),
             parameters: types.iter().map(stored).collect(),
         };

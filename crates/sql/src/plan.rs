@@ -86,6 +86,8 @@ pub struct Planned {
     pub names: Vec<String>,
     /// Whether a `*` was expanded anywhere in the query.
     pub uses_wildcard: bool,
+    /// Whether the plan holds the time at which it was made, as for `now()`.
+    pub reads_clock: bool,
     /// The unqualified names, as typed, that a subquery took from a query around it. If an inner
     /// table turns out to have such a column after all, the query means something else.
     pub outer_names: Vec<String>,

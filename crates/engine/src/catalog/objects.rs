@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::names::FullName;
 
 /// Something that can stand in a FROM clause.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub(crate) enum Relation {
     Table(Arc<Table>),
     View(Arc<View>),

@@ -71,6 +71,13 @@ pub(crate) struct Table {
     pub(crate) key_type_known: bool,
 }
 
+/// All else follows from these.
+impl PartialEq for Table {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name && self.spec == other.spec
+    }
+}
+
 impl Table {
     pub(crate) fn new(settings: &CatalogSettings, spec: TableSpec) -> Result<Arc<Self>> {
         let definition = &spec.definition;

@@ -6,11 +6,12 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::{Schema, SchemaRef};
 use datafusion::common::ScalarValue;
 use futures::future::BoxFuture;
-use futures::stream::{self, BoxStream};
+use futures::stream;
 use futures::{FutureExt, StreamExt, TryStreamExt};
 use itertools::Itertools;
-use tokio_util::task::AbortOnDropHandle;
 
+use super::draft::Planned;
+use super::ready::{Batches, Ready};
 use super::{Description, Outcome, Query};
 use crate::error::{Error, Result, bail};
 use crate::part::{Part, Pins, Share, count_parts};
@@ -18,12 +19,10 @@ use crate::query::is_light;
 use crate::resolver::Reading;
 use crate::run::Run;
 use crate::statement::{Prepared, Statement, select};
-use crate::{Right, Session, explain, wire};
+use crate::{Session, explain, wire};
 
 const MAX_PARAMETER_BYTES: usize = 256 << 20;
 const MAX_PARTS_BYTES: usize = 12 << 20;
-
-type Batches = BoxStream<'static, Result<RecordBatch>>;
 
 impl Run {
     /// Boxed, because DESCRIBE INPUT describes another statement in turn.
@@ -37,7 +36,8 @@ impl Run {
         let (schema, mut types) = match &statement {
             Statement::Query(query) => {
                 let bound = self.bind(query, Reading::default()).await?;
-                (Some(bound.wire_schema()), bound.parameter_types)
+                let types = bound.parameter_types.clone();
+                (Some(self.keep_draft(bound)?), types)
             }
             Statement::Explain { statement, .. } => {
                 (Some(explain::schema()), self.explained(statement, false).await?.parameter_types)
@@ -82,23 +82,25 @@ impl Run {
         let mut reusable = None;
         let (schema, pins, count, is_light) = match &statement {
             Statement::Query(query) => {
-                let mut bound = self.bind(query, Reading::default()).await?;
-                let schema = bound.wire_schema();
-                bound.optimize()?;
+                let draft = if parameters.is_none() { self.take_draft().await } else { None };
+                let Planned { schema, pins, bound } = match draft {
+                    Some(draft) => draft,
+                    None => self.plan(query).await?,
+                };
                 // Each row of parameters has a plan of its own.
                 let is_repeated = parameters.as_ref().is_some_and(|batch| batch.num_rows() > 1);
                 let splits = self.session.splits.filter(|_| !is_repeated);
                 let count = count_parts(&bound.plan, splits).await?;
-                let planned = (schema, bound.resolved.pins(), count, is_light(&bound.plan));
+                let planned = (schema, pins, count, is_light(&bound.plan));
                 reusable =
                     (count == 1 && !is_repeated && !bound.resolved.has_unpinned).then_some(bound);
                 planned
             }
             Statement::Explain { analyze, statement } => {
                 self.explained(statement, *analyze).await?;
-                (explain::schema(), Vec::new(), 1, !analyze)
+                (explain::schema(), Pins::new(&[])?, 1, !analyze)
             }
-            Statement::Show(show) => (self.show(show).await?.schema(), Vec::new(), 1, true),
+            Statement::Show(show) => (self.show(show).await?.schema(), Pins::new(&[])?, 1, true),
             Statement::Control(control) => {
                 return self.control(control).await.map(Outcome::Session);
             }
@@ -120,7 +122,7 @@ impl Run {
             },
             sql: self.sql.to_string(),
             started: self.started,
-            pins: Pins::new(&pins)?,
+            pins,
             types: type_names(&schema),
             share: Share::default(),
         };
@@ -139,11 +141,8 @@ impl Run {
         });
         let parts: Vec<_> = parts.try_collect()?;
         if let Some(bound) = reusable {
-            // A look-up is planned to the end while its ticket goes to the client and back. A
-            // scan is not, since choosing its access path can read records.
-            let plan = async move { if is_light { bound.plan_ahead().await } else { Ok(bound) } };
-            let plan = AbortOnDropHandle::new(tokio::spawn(plan));
-            self.engine.ready_plans.keep(self.id, parts[0].len(), (Arc::clone(&schema), plan));
+            let ready = Ready::start(Arc::clone(&schema), bound);
+            self.engine.ready_plans.keep(self.id, parts[0].len(), ready);
         }
         Ok(Outcome::Query(Query { parts, schema, ordered: count == 1, is_light }))
     }
@@ -154,10 +153,8 @@ impl Run {
         part: Part,
         parameters: Option<RecordBatch>,
     ) -> Result<(SchemaRef, Batches)> {
-        if let Some((schema, plan)) = self.engine.ready_plans.take(&self.id) {
-            let bound = plan.await??;
-            bound.resolved.names().try_for_each(|name| self.require(Right::Read, &name))?;
-            return Ok((schema, bound.stream().await?.map_err(Error::from).boxed()));
+        if let Some(ready) = self.engine.ready_plans.take(&self.id) {
+            return ready.read(&self).await;
         }
         let Some(parameters) = parameters else {
             return self.read_once(part, Vec::new()).await;

@@ -128,7 +128,11 @@ async fn a_right_that_ends_after_planning_ends_the_ticket() {
     let Outcome::Query(query) = gateway.submit("SELECT n FROM room", None).await.unwrap() else {
         panic!()
     };
+    let session = gateway.session.lock().clone();
+    gateway.engine.describe(&session, "SELECT n FROM room").await.unwrap();
     door.is_closed.store(true, Ordering::Relaxed);
+    let refusal = gateway.engine.submit(&session, "SELECT n FROM room", None).await.unwrap_err();
+    assert_eq!(refusal.kind(), ErrorKind::PermissionDenied);
     // The first read finds the plan waiting, and the second plans anew.
     for _ in 0..2 {
         let refusal = gateway.engine.read(Some("analyst"), &query.parts[0]).await.err().unwrap();

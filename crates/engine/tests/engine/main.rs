@@ -4,6 +4,7 @@ mod access_paths;
 mod access_rules;
 mod concurrent_writes;
 mod definitions;
+mod early_work;
 mod gateway;
 mod inference;
 mod keys;

@@ -138,7 +138,7 @@ impl<'a> Binder<'a> {
         }
     }
 
-    pub(super) fn session_value(&self, name: &str, precision: Option<u8>) -> Result<Typed> {
+    pub(super) fn session_value(&mut self, name: &str, precision: Option<u8>) -> Result<Typed> {
         let context = self.environment.context;
         let text = |value: &Option<String>| Typed::literal(&value.as_deref().into(), Type::VARCHAR);
         let precision = precision.unwrap_or(3);
@@ -153,6 +153,7 @@ impl<'a> Binder<'a> {
             "localtimestamp" => Type::Timestamp(precision),
             _ => Type::utc(precision),
         };
+        self.reads_clock = true;
         let now =
             Datum::Time(i128::from(self.environment.now.timestamp_millis()) * NANOS_PER_MILLI);
         cast(Typed::literal(&now, Type::utc(3))?, &ty)
