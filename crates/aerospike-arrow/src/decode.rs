@@ -1,8 +1,9 @@
-//! The one decoder: stored values into Arrow buffers, in a single pass.
+//! The one decoder: stored values into Arrow buffers.
 //!
 //! Each value is put at its row's place in buffers that start as all NULL, so a bin that a record
 //! lacks costs that record nothing.
 
+mod block;
 mod buffers;
 mod collection;
 mod decimal;
@@ -20,6 +21,7 @@ use std::ops::Range;
 use arrow::array::{ArrayData, ArrayDataBuilder};
 use arrow::datatypes::DataType;
 
+use self::block::{Found, Rows};
 use self::buffers::{Buffers, ByteStrings, Cells, Flags, Validity};
 use self::collection::{ListDecoder, MapDecoder};
 use self::decimal::DecimalReader;
@@ -182,8 +184,42 @@ impl Decoder {
         Self { validity: Validity::of_members(), ..self }
     }
 
-    /// Puts a bin's value, unless the place has one. The commonest pairs of type and particle skip
-    /// the general path.
+    /// Puts a bin's values in the block that starts at `first`. A fault comes with its row.
+    #[inline(never)]
+    fn put_block(
+        &mut self,
+        first: usize,
+        found: Found<'_>,
+        misfits: &mut Misfits,
+    ) -> Result<(), (usize, Fault)> {
+        self.validity.claim_block(first, found.rows);
+        for row in self.put_while_common(first, found) {
+            let (particle, span) = found.value(row).map_err(|cause| (row, cause.into()))?;
+            self.put_particle(first + row, particle, span, misfits)
+                .map_err(|fault| (row, fault))?;
+        }
+        Ok(())
+    }
+
+    /// The commonest pairs of type and particle have loops of their own. Gives the rows left over.
+    #[inline(never)]
+    fn put_while_common(&mut self, first: usize, found: Found<'_>) -> Rows {
+        let mut rows = found.rows;
+        match &mut self.values {
+            Values::Words(particle, words) => {
+                let (particle, words) = (*particle, words.block(first));
+                rows.take_while_some(|row| found.word(row, particle).map(|word| words[row] = word));
+            }
+            Values::Text(texts) => {
+                let ascii = |row| found.short_string(row).filter(|text| text.is_ascii());
+                texts.put_shorts(first, &mut rows, ascii);
+            }
+            _ => {}
+        }
+        rows
+    }
+
+    /// Puts a bin's value or a stored key.
     #[inline(always)]
     fn put_particle(
         &mut self,
@@ -192,33 +228,24 @@ impl Decoder {
         span: Span<'_>,
         misfits: &mut Misfits,
     ) -> Result<(), Fault> {
-        if !self.claim(place) {
-            return Ok(());
-        }
-        if let Values::Words(expected, words) = &mut self.values
-            && particle == *expected
-            && let Ok(word) = span.bytes().try_into().map(u64::from_be_bytes)
-        {
-            *words.at(place) = word;
-        } else if let Values::Text(texts) = &mut self.values
+        if let Values::Text(texts) = &mut self.values
             && particle == particle::STRING
             && let Some(text) = span.short().filter(|text| text.is_ascii())
         {
             texts.put_short(place, text);
-        } else {
-            return self.put_any_particle(place, particle, span, misfits);
+            return Ok(());
         }
-        Ok(())
-    }
-
-    #[inline(never)]
-    fn put_any_particle(
-        &mut self,
-        place: usize,
-        particle: u8,
-        span: Span<'_>,
-        misfits: &mut Misfits,
-    ) -> Result<(), Fault> {
+        let is_collection = matches!(
+            (particle, &self.values),
+            (particle::LIST, Values::List(_) | Values::Json(_))
+                | (particle::MAP, Values::Map(_) | Values::Row(_) | Values::Json(_))
+        );
+        if is_collection
+            && let Some(outcome) =
+                self.put_next_if_collection(place, &mut Unpacker::new(span), misfits)
+        {
+            return outcome;
+        }
         let (value, mut contents) = Value::of_particle(particle, span)?;
         self.put(place, value, &mut contents, misfits)
     }
@@ -233,7 +260,10 @@ impl Decoder {
     ) -> Result<(), Fault> {
         match self.put_next_if_common(place, contents) {
             Some(()) => Ok(()),
-            None => contents.lend(|contents| self.put_any_next::<true>(place, contents, misfits)),
+            None => contents.lend(|contents| {
+                self.put_next_if_collection(place, contents, misfits)
+                    .unwrap_or_else(|| self.put_any_next::<true>(place, contents, misfits))
+            }),
         }
     }
 
@@ -262,6 +292,33 @@ impl Decoder {
             _ => return None,
         }
         Some(())
+    }
+
+    /// Puts a small list or map as [`Self::put`] does, and reads nothing else.
+    #[inline(always)]
+    fn put_next_if_collection(
+        &mut self,
+        place: usize,
+        contents: &mut Unpacker<'_>,
+        misfits: &mut Misfits,
+    ) -> Option<Result<(), Fault>> {
+        let start = *contents;
+        let outcome = match &mut self.values {
+            Values::Row(row) => row.put(place, contents.short_map()?, contents, misfits),
+            Values::List(list) => list.put(place, contents.short_list()?, contents, misfits),
+            Values::Map(map) => map.put(place, contents.short_map()?, contents, misfits),
+            Values::Json(texts) => match contents.short_map() {
+                Some(len) => texts.put_with(place, |text| json::write_map(text, len, contents, 1)),
+                None => {
+                    let len = contents.short_list()?;
+                    texts.put_with(place, |text| json::write_list(text, len, contents, 1))
+                }
+            },
+            _ => return None,
+        };
+        let Err(fault) = outcome else { return Some(Ok(())) };
+        *contents = start;
+        Some(self.forgive(place, fault, misfits).and_then(|()| Ok(contents.skip(1)?)))
     }
 
     #[inline(never)]

@@ -1,7 +1,5 @@
 //! Aerospike's msgpack, in which strings carry a particle type and collections an order marker.
 
-use std::num::NonZeroU8;
-
 use crate::error::Malformed;
 use crate::span::{Short, Span, WINDOW};
 use crate::value::{Value, particle};
@@ -10,31 +8,59 @@ use crate::value::{Value, particle};
 /// table is quicker than a branch.
 #[derive(Clone, Copy)]
 struct IntegerForm {
-    len: NonZeroU8,
-    follows_marker: bool,
+    /// With the marker. Zero if the marker is no integer's.
+    len: u8,
+    digits_at: u8,
     shift: u8,
     mask: i64,
 }
 
 /// By marker. Unsigned integers of 64 bits are left out.
-static INTEGER_FORMS: [Option<IntegerForm>; 256] = {
-    let mut forms = [None; 256];
+static INTEGER_FORMS: [IntegerForm; 256] = {
+    let mut forms = [IntegerForm { len: 0, digits_at: 0, shift: 0, mask: 0 }; 256];
     let mut marker = 0;
     while marker < forms.len() {
-        let (follows_marker, width, is_signed) = match marker {
-            0x00..=0x7f | 0xe0..=0xff => (false, 1, true),
-            0xcc..=0xce => (true, 1 << (marker - 0xcc), false),
-            0xd0..=0xd3 => (true, 1 << (marker - 0xd0), true),
-            _ => (false, 0, true),
+        let (digits_at, width, is_signed) = match marker {
+            0x00..=0x7f | 0xe0..=0xff => (0, 1, true),
+            0xcc..=0xce => (1, 1 << (marker - 0xcc), false),
+            0xd0..=0xd3 => (1, 1 << (marker - 0xd0), true),
+            _ => (0, 0, true),
         };
-        if let Some(len) = NonZeroU8::new(follows_marker as u8 + width) {
-            let mask = if is_signed { -1 } else { (1 << (8 * width)) - 1 };
-            forms[marker] = Some(IntegerForm { len, follows_marker, shift: 64 - 8 * width, mask });
-        }
+        let mask = if is_signed { -1 } else { (1 << (8 * width)) - 1 };
+        forms[marker] =
+            IntegerForm { len: digits_at + width, digits_at, shift: 64 - 8 * width, mask };
         marker += 1;
     }
     forms
 };
+
+/// A string in its shortest packing, of which the first 16 bytes compare at once.
+#[derive(Debug)]
+pub(crate) struct PackedKey {
+    start: u128,
+    mask: u128,
+    rest: Box<[u8]>,
+    len: usize,
+}
+
+impl PackedKey {
+    pub(crate) fn new(text: &str) -> Self {
+        let mut packed = Vec::new();
+        pack(&mut packed, Value::String(text.as_bytes()));
+        let (start, rest) = packed.split_at(packed.len().min(size_of::<u128>()));
+        Self {
+            start: start.iter().rfold(0, |word, byte| word << 8 | u128::from(*byte)),
+            mask: u128::MAX >> (8 * (size_of::<u128>() - start.len())),
+            rest: rest.into(),
+            len: packed.len(),
+        }
+    }
+
+    #[inline(never)]
+    fn ends_like(&self, span: Span<'_>) -> bool {
+        span.bytes().get(size_of::<u128>()..self.len) == Some(&self.rest)
+    }
+}
 
 /// A position in msgpack. Copy it to come back to a value.
 #[derive(Debug, Clone, Copy)]
@@ -64,28 +90,62 @@ impl<'a> Unpacker<'a> {
 
     /// Takes the next value only if it is a short string that passes the test.
     #[inline(always)]
-    pub(crate) fn short_string(
+    pub(crate) fn short_string<const N: usize>(
         &mut self,
-        test: impl FnOnce(Short<'a>) -> bool,
-    ) -> Option<Short<'a>> {
+        test: impl FnOnce(Short<'a, N>) -> bool,
+    ) -> Option<Short<'a, N>> {
         let [marker @ 0xa1..=0xbf, particle::STRING, window @ ..] =
             self.rest.peek::<{ 2 + WINDOW }>()?
         else {
             return None;
         };
         let len = usize::from(marker - 0xa1);
-        let text = Short::new(window, len).filter(|text| test(*text))?;
+        let text = Short::new(window.first_chunk()?, len).filter(|text| test(*text))?;
         self.rest.take(2 + len).map(|_| text)
+    }
+
+    /// Takes the next value only if it is this string.
+    #[inline(always)]
+    pub(crate) fn string_like(&mut self, wanted: &PackedKey) -> Option<()> {
+        let start = u128::from_le_bytes(*self.rest.peek()?);
+        (start & wanted.mask == wanted.start).then_some(())?;
+        if !wanted.rest.is_empty() && !wanted.ends_like(self.rest) {
+            return None;
+        }
+        self.rest.take(wanted.len).map(drop)
+    }
+
+    /// Takes the head of the next value only if it is a list of under 16 members, in no order.
+    #[inline(always)]
+    pub(crate) fn short_list(&mut self) -> Option<u32> {
+        match self.rest.peek()? {
+            [0x91..=0x9f, 0xc7..=0xc9 | 0xd4..=0xd8] => None,
+            [marker @ 0x90..=0x9f, _] => self.rest.take(1).map(|_| (marker & 0x0f).into()),
+            _ => None,
+        }
+    }
+
+    /// Takes the head of the next value only if it is a map of under 16 entries.
+    #[inline(always)]
+    pub(crate) fn short_map(&mut self) -> Option<u32> {
+        match self.rest.peek()? {
+            [marker @ 0x81..=0x8f, 0xc7, 0, _, 0xc0] => {
+                self.rest.take(5).map(|_| (marker - 0x81).into())
+            }
+            [0x81..=0x8f, 0xc7..=0xc9 | 0xd4..=0xd8, ..] => None,
+            [marker @ 0x80..=0x8f, ..] => self.rest.take(1).map(|_| (marker & 0x0f).into()),
+            _ => None,
+        }
     }
 
     /// Takes the next value only if it is an integer that needs no check of its range.
     #[inline(always)]
     pub(crate) fn common_integer(&mut self) -> Option<i64> {
-        let window = self.rest.peek::<9>()?;
-        let IntegerForm { len, follows_marker, shift, mask } =
-            INTEGER_FORMS[usize::from(window[0])]?;
-        let word = i64::from_be_bytes(*window[usize::from(follows_marker)..].first_chunk()?);
-        self.rest.take(len.get().into()).map(|_| (word >> shift) & mask)
+        let window = self.rest.peek::<16>()?;
+        let form = Some(&INTEGER_FORMS[usize::from(window[0])]).filter(|form| form.len > 0)?;
+        // The remainders change nothing, but show the compiler that all lies within the window.
+        let word = i64::from_be_bytes(*window[usize::from(form.digits_at % 2)..].first_chunk()?);
+        self.rest.take(usize::from(form.len % 16)).map(|_| (word >> form.shift) & form.mask)
     }
 
     /// Reads through a copy. A position whose address no call sees can stay in registers.

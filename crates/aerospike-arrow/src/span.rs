@@ -3,7 +3,7 @@
 //! Most values are a few bytes long and have others behind them. Testing and copying a fixed window
 //! around one takes no loop, no call and no branch on its length.
 
-use wide::{i8x32, u8x32};
+use wide::{i8x16, u8x16};
 
 pub(crate) const WINDOW: usize = 32;
 
@@ -12,13 +12,6 @@ pub(crate) struct Span<'a> {
     /// The span's own bytes, and then any others.
     onward: &'a [u8],
     others: usize,
-}
-
-/// Where a span lies, counted back from the end of its frame. It borrows nothing.
-#[derive(Debug, Default, Clone, Copy)]
-pub(crate) struct Extent {
-    start: usize,
-    end: usize,
 }
 
 impl<'a> From<&'a [u8]> for Span<'a> {
@@ -42,17 +35,6 @@ impl<'a> Span<'a> {
         &self.onward[..self.onward.len() - self.others]
     }
 
-    /// The span that had this extent, in bytes that end where its own did.
-    #[inline(always)]
-    pub(crate) fn at(bytes: &'a [u8], Extent { start, end }: Extent) -> Self {
-        Self { onward: &bytes[bytes.len() - start..], others: end }
-    }
-
-    #[inline(always)]
-    pub(crate) fn extent(self) -> Extent {
-        Extent { start: self.onward.len(), end: self.others }
-    }
-
     /// Splits off the first bytes, if it has that many.
     #[inline(always)]
     pub(crate) fn take(&mut self, len: usize) -> Option<Self> {
@@ -72,17 +54,17 @@ impl<'a> Span<'a> {
     }
 }
 
-/// A string at the start of a window.
+/// A string at the start of a window, whose length is a multiple of 16.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Short<'a> {
-    window: &'a [u8; WINDOW],
+pub(crate) struct Short<'a, const N: usize = WINDOW> {
+    window: &'a [u8; N],
     len: usize,
 }
 
-impl<'a> Short<'a> {
+impl<'a, const N: usize> Short<'a, N> {
     #[inline(always)]
-    pub(crate) fn new(window: &'a [u8; WINDOW], len: usize) -> Option<Self> {
-        (len <= WINDOW).then_some(Self { window, len })
+    pub(crate) fn new(window: &'a [u8; N], len: usize) -> Option<Self> {
+        (len <= N).then_some(Self { window, len })
     }
 
     #[inline(always)]
@@ -92,21 +74,18 @@ impl<'a> Short<'a> {
 
     #[inline(always)]
     pub(crate) fn is_ascii(self) -> bool {
-        self.has_none_of(self.lanes().to_bitmask())
+        self.has_none(|lanes| lanes)
     }
 
     /// Whether it is ASCII that JSON takes as it is.
     #[inline(always)]
     pub(crate) fn is_plain_json(self) -> bool {
-        let is = |byte: u8| self.lanes().simd_eq(i8x32::splat(byte.cast_signed()));
-        // Signed, the bytes that are not ASCII are below a space too.
-        let is_low = self.lanes().simd_lt(i8x32::splat(0x20));
-        self.has_none_of((is_low | is(b'"') | is(b'\\')).to_bitmask())
-    }
-
-    #[inline(always)]
-    pub(crate) fn equals(self, other: Short<'_>) -> bool {
-        self.len == other.len && self.has_none_of(!self.lanes().simd_eq(other.lanes()).to_bitmask())
+        self.has_none(|lanes| {
+            // Flipping one bit puts the quote beside the control characters. Signed, the bytes that
+            // are not ASCII are below them.
+            let is_low_or_quote = (lanes ^ i8x16::splat(0x02)).simd_lt(i8x16::splat(0x21));
+            is_low_or_quote | lanes.simd_eq(i8x16::splat(b'\\'.cast_signed()))
+        })
     }
 
     #[inline(always)]
@@ -116,25 +95,31 @@ impl<'a> Short<'a> {
         out.truncate(end);
     }
 
+    /// Writes it at the start of `room`, and gives its length.
+    #[inline(always)]
+    pub(crate) fn write_to(self, room: &mut [u8; N]) -> usize {
+        *room = *self.window;
+        self.len
+    }
+
     /// Appends it in double quotes, and then one more byte.
     #[inline(always)]
     pub(crate) fn append_quoted_to(self, out: &mut Vec<u8>, after: u8) {
-        let start = out.len();
-        out.extend_from_slice(&[b'"'; WINDOW + 3]);
-        let room = &mut out[start..][..WINDOW + 3];
-        room[1..][..WINDOW].copy_from_slice(self.window);
-        room[1 + self.len..][..2].copy_from_slice(&[b'"', after]);
-        out.truncate(start + self.len + 3);
+        out.reserve(N + 3);
+        let room = &mut out.spare_capacity_mut()[..N + 3];
+        room[0].write(b'"');
+        room[1..][..N].write_copy_of_slice(self.window);
+        room[1 + self.len..][..2].write_copy_of_slice(&[b'"', after]);
+        // SAFETY: the three writes leave no gap up to there, since `len` is at most `N`.
+        unsafe { out.set_len(out.len() + self.len + 3) };
     }
 
+    /// Whether `test` makes none of its bytes negative.
     #[inline(always)]
-    fn lanes(self) -> i8x32 {
-        u8x32::from_array(*self.window).cast_signed()
-    }
-
-    /// `marks` has a bit for each byte of the window.
-    #[inline(always)]
-    fn has_none_of(self, marks: u32) -> bool {
+    fn has_none(self, test: impl Fn(i8x16) -> i8x16) -> bool {
+        let marks = self.window.as_chunks().0.iter().rfold(0, |marks: u32, bytes| {
+            marks << 16 | test(u8x16::from_array(*bytes).cast_signed()).to_bitmask()
+        });
         marks.trailing_zeros() as usize >= self.len
     }
 }
@@ -158,7 +143,8 @@ mod tests {
                 assert_eq!(short.is_ascii(), text.is_ascii());
                 let is_plain = (0x20..0x80).contains(&byte) && !b"\"\\".contains(&byte);
                 assert_eq!(short.is_plain_json(), is_plain || at >= len);
-                assert_eq!(short.equals(Short::new(&plain, len).unwrap()), *text == plain[..len]);
+                let mut room = [0; WINDOW];
+                assert_eq!((short.write_to(&mut room), &room[..len]), (len, text));
             }
         }
     }

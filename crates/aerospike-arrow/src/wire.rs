@@ -1,5 +1,6 @@
 //! The wire protocol: requests out, messages in.
 
+pub(crate) mod bins;
 pub(crate) mod code;
 pub(crate) mod request;
 pub(crate) mod response;

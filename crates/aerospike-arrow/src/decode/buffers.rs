@@ -5,11 +5,14 @@ use std::ops::Range;
 use arrow::array::{ArrayDataBuilder, OffsetSizeTrait};
 use arrow::buffer::{BooleanBuffer, Buffer, NullBuffer};
 use arrow::datatypes::ArrowNativeType;
-use wide::u8x32;
 
+use super::block::{BLOCK_ROWS, Rows};
 use super::{Fault, Reason, is_utf8};
-use crate::span::Short;
+use crate::span::{Short, WINDOW};
 use crate::value::Value;
+
+/// Cells are zeroed only this far ahead, so that they are still in the cache when they are set.
+const ZEROED_BYTES: usize = 2 << 10;
 
 /// What every kind of array does, apart from decoding.
 pub(super) trait Buffers {
@@ -37,14 +40,24 @@ impl<T: ArrowNativeType> Cells<T> {
         if place < self.cells.len() { &mut self.cells[place] } else { self.grow_to(place) }
     }
 
+    /// The cells of the block that starts at this place.
+    #[inline(always)]
+    pub(super) fn block(&mut self, first: usize) -> &mut [T; BLOCK_ROWS] {
+        self.at(first + BLOCK_ROWS - 1);
+        self.cells[first..].first_chunk_mut().expect("the block's last cell exists")
+    }
+
     pub(super) fn all(&mut self) -> &mut [T] {
         &mut self.cells
     }
 
     #[cold]
     fn grow_to(&mut self, place: usize) -> &mut T {
-        let len = with_margin(self.expected).max(place + place / 2 + 16);
-        self.cells.reserve_exact(len - self.cells.len());
+        if place >= self.cells.capacity() {
+            let room = with_margin(self.expected).max(place + place / 2 + 16);
+            self.cells.reserve_exact(room - self.cells.len());
+        }
+        let len = (place + ZEROED_BYTES / size_of::<T>()).min(self.cells.capacity());
         self.cells.resize(len, T::default());
         &mut self.cells[place]
     }
@@ -62,7 +75,7 @@ impl<T: ArrowNativeType> Cells<T> {
 /// Room for a batch that is a little larger than the last. mimalloc shrinks a block without
 /// copying it only if under an eighth is spare, its own rounding included.
 fn with_margin(len: usize) -> usize {
-    len + len / 64
+    len + len / 64 + BLOCK_ROWS
 }
 
 impl<T: ArrowNativeType> Buffers for Cells<T> {
@@ -80,27 +93,29 @@ impl<T: ArrowNativeType> Buffers for Cells<T> {
     }
 }
 
-/// Booleans, a byte each until the batch ends.
+/// Booleans, a bit each.
 #[derive(Debug, Default)]
-pub(super) struct Flags(Cells<u8>);
+pub(super) struct Flags(Cells<u64>);
 
 impl Flags {
     /// Sets a flag, and gives what it was.
     #[inline(always)]
     pub(super) fn replace(&mut self, place: usize, flag: bool) -> bool {
-        std::mem::replace(self.0.at(place), u8::from(flag) << 7) != 0
+        let (word, bit) = (self.0.at(place / 64), 1 << (place % 64));
+        std::mem::replace(word, if flag { *word | bit } else { *word & !bit }) & bit != 0
     }
 
     fn take(&mut self, len: usize) -> BooleanBuffer {
-        let bytes = self.0.take(len.next_multiple_of(32));
-        let words = bytes.as_chunks().0.iter().map(|bytes| u8x32::from_array(*bytes).to_bitmask());
-        BooleanBuffer::new(Buffer::from_vec(words.map(u32::to_le).collect()), 0, len)
+        let words = self.0.take(len.div_ceil(64)).into_iter().map(u64::to_le);
+        BooleanBuffer::new(Buffer::from_vec(words.collect()), 0, len)
     }
 }
 
 impl Buffers for Flags {
     fn forget(&mut self, places: Range<usize>) {
-        self.0.forget(places);
+        for place in places.start..places.end.min(64 * self.0.cells.len()) {
+            self.replace(place, false);
+        }
     }
 
     fn size(&mut self, len: usize) -> usize {
@@ -130,6 +145,11 @@ impl Validity {
     #[inline(always)]
     pub(super) fn claim(&mut self, place: usize) -> bool {
         !self.flags.replace(place, true)
+    }
+
+    /// Marks values in the block that starts at this place, where places start as NULL.
+    pub(super) fn claim_block(&mut self, first: usize, rows: Rows) {
+        *self.flags.0.at(first / BLOCK_ROWS) |= rows.0;
     }
 
     pub(super) fn set_null(&mut self, place: usize) {
@@ -217,6 +237,26 @@ impl<O: OffsetSizeTrait> ByteStrings<O> {
         self.offsets.end(place, self.bytes.len());
     }
 
+    /// Puts the rows of the block that starts at `first`, for as long as `short` has their values.
+    #[inline(always)]
+    pub(super) fn put_shorts<'a>(
+        &mut self,
+        first: usize,
+        rows: &mut Rows,
+        short: impl Fn(usize) -> Option<Short<'a>>,
+    ) {
+        let ends = self.offsets.starts.block(first + 1);
+        let mut end = self.bytes.len();
+        self.bytes.resize(end + rows.0.count_ones() as usize * WINDOW, 0);
+        let room = self.bytes.as_mut_slice();
+        rows.take_while_some(|row| {
+            end += short(row)?.write_to(room.get_mut(end..)?.first_chunk_mut()?);
+            ends[row] = O::usize_as(end);
+            Some(())
+        });
+        self.bytes.truncate(end);
+    }
+
     /// Puts a string, or nothing if it is not UTF-8.
     #[inline(always)]
     pub(super) fn put_text(&mut self, place: usize, text: &[u8]) -> Result<(), Fault> {
@@ -250,7 +290,7 @@ impl<O: OffsetSizeTrait> Buffers for ByteStrings<O> {
     }
 
     fn finish(&mut self, array: ArrayDataBuilder, len: usize) -> ArrayDataBuilder {
-        let next = Vec::with_capacity(with_margin(self.bytes.len()));
+        let next = Vec::with_capacity(with_margin(self.bytes.len()) + BLOCK_ROWS * WINDOW);
         let mut bytes = std::mem::replace(&mut self.bytes, next);
         bytes.shrink_to_fit();
         self.offsets.finish(array, len).add_buffer(Buffer::from_vec(bytes))

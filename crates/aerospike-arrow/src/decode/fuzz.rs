@@ -1,8 +1,9 @@
-//! Damaged frames and msgpack give an error or a valid batch, never a panic.
+//! Random records: their place in a frame changes nothing, and damage gives no panic.
 
 use std::sync::Arc;
 use std::time::Duration;
 
+use arrow::array::RecordBatch;
 use arrow::datatypes::{DataType, Field, TimeUnit};
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
@@ -10,11 +11,10 @@ use rand::{RngExt, SeedableRng};
 
 use super::RecordDecoder;
 use crate::infer::BinObserver;
-use crate::msgpack::pack;
-use crate::read::{Sink, Tally};
+use crate::msgpack::{PackedKey, Unpacker, pack};
+use crate::read::{Sink, Tally, Verdict};
 use crate::value::{Value, particle};
 use crate::wire::request::Body;
-use crate::wire::response::Message;
 use crate::wire::{FRAME_HEADER, field, op};
 use crate::{Column, JSON, MisfitPolicy, Read, Result, SetName, Source, TimeFormat};
 
@@ -59,14 +59,23 @@ fn pack_random(rng: &mut StdRng, out: &mut Vec<u8>, depth: u32) {
     (0..children).for_each(|_| pack_random(rng, out, depth + 1));
 }
 
-fn random_record(rng: &mut StdRng) -> Vec<u8> {
+/// Replaces the bytes, and gives their particle type.
+fn random_scalar(rng: &mut StdRng, bytes: &mut Vec<u8>) -> u8 {
+    let kind = *[particle::INTEGER, particle::FLOAT, particle::STRING].choose(rng).unwrap();
+    let len = if kind == particle::STRING { rng.random_range(0..40) } else { 8 };
+    *bytes = (0..len).map(|_| rng.random_range(0..130)).collect();
+    kind
+}
+
+fn random_record(rng: &mut StdRng, may_be_mistyped: bool) -> Vec<u8> {
     let mut body = Body::default();
     body.field(field::KEY, b"\x03key");
     for _ in 0..rng.random_range(0..4) {
         let mut bytes = Vec::new();
         pack_random(rng, &mut bytes, 0);
         let particle = match bytes[0] {
-            _ if rng.random_ratio(1, 20) => rng.random_range(0..25),
+            _ if rng.random_ratio(1, 2) => random_scalar(rng, &mut bytes),
+            _ if may_be_mistyped && rng.random_ratio(1, 10) => rng.random_range(0..25),
             0x90.. => particle::LIST,
             _ => particle::MAP,
         };
@@ -89,25 +98,58 @@ fn random_read(rng: &mut StdRng) -> Read {
     }
 }
 
-fn decode(read: &Read, mut frame: &[u8]) -> Result<()> {
+fn decode(read: &Read, frames: &[Vec<u8>]) -> Result<RecordBatch> {
     let mut decoder = RecordDecoder::new(read, Tally::default())?;
     let mut observer = BinObserver::default();
-    while !frame.is_empty() {
-        let mut message = Message::parse(frame)?;
-        let mut bins = message.bins;
-        while let Some(bin) = bins.next()? {
-            observer.observe(bin);
-        }
-        decoder.accept(&[0; 20], &mut message)?;
-        frame = message.bins.finish()?;
+    for frame in frames {
+        decoder.fill(&mut frame.as_slice(), |message| {
+            let mut bins = message.bins;
+            while let Some(bin) = bins.next()? {
+                observer.observe(bin);
+            }
+            Ok(Verdict::Record(&[0; 20]))
+        })?;
     }
-    for column in decoder.take()?.columns() {
+    let batch = decoder.take()?;
+    for column in batch.columns() {
         column.to_data().validate_full().unwrap();
     }
     for observed in observer.take().values() {
         crate::check_writable(&observed.nested_type()).unwrap();
     }
-    Ok(())
+    Ok(batch)
+}
+
+/// Alone in its frame, a record has no block to share, and ends too soon for the quick paths.
+#[test]
+fn a_record_reads_the_same_alone_and_among_others() {
+    let mut rng = StdRng::seed_from_u64(7);
+    for _ in 0..100 {
+        let read = Read { misfits: MisfitPolicy::Null, ..random_read(&mut rng) };
+        let records: Vec<_> = (0..150).map(|_| random_record(&mut rng, false)).collect();
+        let frames: Vec<_> = records.chunks(rng.random_range(2..150)).map(<[_]>::concat).collect();
+        let together = decode(&read, &frames).unwrap();
+        assert_eq!(together.num_rows(), records.len());
+        for (row, record) in records.into_iter().enumerate() {
+            assert_eq!(together.slice(row, 1), decode(&read, &[record]).unwrap(), "row {row}");
+        }
+    }
+}
+
+#[test]
+fn a_packed_key_matches_only_its_own_string() {
+    let texts = [0, 1, 13, 14, 15, 16, 30, 31, 300]
+        .map(|len| ["k".repeat(len), "k".repeat(len) + "a", "a".to_owned() + &"k".repeat(len)]);
+    let texts = texts.as_flattened();
+    for (wanted, met) in texts.iter().flat_map(|one| texts.iter().map(move |other| (one, other))) {
+        let mut packed = Vec::new();
+        pack(&mut packed, Value::String(met.as_bytes()));
+        packed.extend([7; 16]);
+        let mut contents = Unpacker::new(packed.as_slice().into());
+        assert_eq!(contents.string_like(&PackedKey::new(wanted)).is_some(), wanted == met);
+        let next = if wanted == met { Value::Integer(7) } else { Value::String(met.as_bytes()) };
+        assert_eq!(contents.next(), Ok(next));
+    }
 }
 
 #[test]
@@ -117,7 +159,7 @@ fn damage_gives_an_error_or_a_valid_batch() {
     let mut rng = StdRng::seed_from_u64(setting("FUZZ_SEED").unwrap_or(5));
     let mut decoded = 0;
     for _ in 0..cases {
-        let mut frame: Vec<u8> = (0..4).flat_map(|_| random_record(&mut rng)).collect();
+        let mut frame: Vec<u8> = (0..4).flat_map(|_| random_record(&mut rng, true)).collect();
         for _ in 0..rng.random_range(0..3) {
             let at = rng.random_range(0..frame.len());
             match rng.random_range(0..8) {
@@ -126,7 +168,7 @@ fn damage_gives_an_error_or_a_valid_batch() {
                 _ => frame[at] = rng.random(),
             }
         }
-        decoded += u64::from(decode(&random_read(&mut rng), &frame).is_ok());
+        decoded += u64::from(decode(&random_read(&mut rng), &[frame]).is_ok());
     }
     assert!((cases / 10..cases * 9 / 10).contains(&decoded), "{decoded} of {cases} decoded");
 }

@@ -6,9 +6,12 @@ use base64::prelude::BASE64_STANDARD;
 use super::{Fault, Reason, is_utf8};
 use crate::MAX_DEPTH;
 use crate::msgpack::Unpacker;
-use crate::span::Short;
+use crate::span::{Short, WINDOW};
 use crate::value::{Value, particle};
-use crate::wire::response::{BinName, Bins};
+use crate::wire::bins::{BinName, Bins};
+
+/// Most keys fit in half the usual window, which takes half the work.
+const KEY_WINDOW: usize = WINDOW / 2;
 
 /// Writes a value that lies inside `depth` lists and maps.
 #[inline(always)]
@@ -22,7 +25,7 @@ pub(crate) fn write(
         Value::Nil => out.extend_from_slice(b"null"),
         Value::Boolean(true) => out.extend_from_slice(b"true"),
         Value::Boolean(false) => out.extend_from_slice(b"false"),
-        Value::Integer(integer) => write_integer(out, integer),
+        Value::Integer(integer) => write_any_integer(out, integer),
         Value::Unsigned(integer) => write_any_integer(out, integer),
         Value::Float(float) => write_float(out, float),
         Value::String(text) => write_string(out, text)?,
@@ -38,6 +41,7 @@ pub(crate) fn write(
 /// Writes a record's bins as one object.
 pub(super) fn write_record(out: &mut Vec<u8>, mut bins: Bins<'_>) -> Result<(), Fault> {
     out.push(b'{');
+    let start = out.len();
     while let Some(bin) = bins.next()? {
         if bin.name != BinName::MARKER && bin.particle != particle::NIL {
             bin.name.with_bytes(|name| write_string(out, name))?;
@@ -47,12 +51,12 @@ pub(super) fn write_record(out: &mut Vec<u8>, mut bins: Bins<'_>) -> Result<(), 
             out.push(b',');
         }
     }
-    close(out, b'}');
+    close(out, b'}', out.len() > start);
     Ok(())
 }
 
 #[inline(never)]
-fn write_list(
+pub(super) fn write_list(
     out: &mut Vec<u8>,
     length: u32,
     contents: &mut Unpacker<'_>,
@@ -63,13 +67,13 @@ fn write_list(
         for _ in 0..length {
             write_member(out, contents, depth)?;
         }
-        close(out, b']');
+        close(out, b']', length > 0);
         Ok(())
     })
 }
 
 #[inline(never)]
-fn write_map(
+pub(super) fn write_map(
     out: &mut Vec<u8>,
     length: u32,
     contents: &mut Unpacker<'_>,
@@ -78,13 +82,13 @@ fn write_map(
     out.push(b'{');
     contents.lend(|contents| {
         for _ in 0..length {
-            match contents.short_string(Short::is_plain_json) {
+            match contents.short_string::<KEY_WINDOW>(Short::is_plain_json) {
                 Some(key) => key.append_quoted_to(out, b':'),
                 None => contents.lend(|contents| write_any_key(out, contents, depth))?,
             }
             write_member(out, contents, depth)?;
         }
-        close(out, b'}');
+        close(out, b'}', length > 0);
         Ok(())
     })
 }
@@ -92,15 +96,22 @@ fn write_map(
 /// Writes the next value and a comma.
 #[inline(always)]
 fn write_member(out: &mut Vec<u8>, contents: &mut Unpacker<'_>, depth: usize) -> Result<(), Fault> {
-    if let Some(text) = contents.short_string(Short::is_plain_json) {
+    if let Some(text) = contents.short_string::<WINDOW>(Short::is_plain_json) {
         text.append_quoted_to(out, b',');
         return Ok(());
     }
     match contents.common_integer() {
-        Some(integer) => write_integer(out, integer),
-        None => contents.lend(|contents| write_next(out, contents, depth))?,
+        Some(integer) => write_integer_and(out, integer, b','),
+        None => {
+            contents.lend(|contents| {
+                match (depth < MAX_DEPTH).then(|| contents.short_map()).flatten() {
+                    Some(length) => write_map(out, length, contents, depth + 1),
+                    None => write_next(out, contents, depth),
+                }
+            })?;
+            out.push(b',');
+        }
     }
-    out.push(b',');
     Ok(())
 }
 
@@ -111,9 +122,9 @@ fn write_next(out: &mut Vec<u8>, contents: &mut Unpacker<'_>, depth: usize) -> R
 
 /// Ends an array or object, in place of its last comma.
 #[inline(always)]
-fn close(out: &mut Vec<u8>, bracket: u8) {
+fn close(out: &mut Vec<u8>, bracket: u8, has_members: bool) {
     match out.last_mut() {
-        Some(last @ b',') => *last = bracket,
+        Some(comma) if has_members => *comma = bracket,
         _ => out.push(bracket),
     }
 }
@@ -125,11 +136,14 @@ fn write_any_key(
     contents: &mut Unpacker<'_>,
     depth: usize,
 ) -> Result<(), Fault> {
+    if let Some(key) = contents.short_string::<WINDOW>(Short::is_plain_json) {
+        key.append_quoted_to(out, b':');
+        return Ok(());
+    }
     let start = out.len();
     if let Some(integer) = contents.common_integer() {
         out.push(b'"');
-        write_integer(out, integer);
-        out.push(b'"');
+        write_integer_and(out, integer, b'"');
     } else {
         // Each key within a key doubles the escapes, so few levels are allowed here.
         write_next(out, contents, depth.max(MAX_DEPTH - 4))?;
@@ -142,22 +156,31 @@ fn write_any_key(
     Ok(())
 }
 
-/// Most integers have up to eight digits. Those are found all at once, with no branch on how many.
+/// The three digits of each number below 1,000, a byte each, from the lowest byte up.
+static DIGITS: [u32; 1000] = {
+    let mut digits = [0; 1000];
+    let mut number = 0;
+    while number < 1000 {
+        digits[number as usize] =
+            (number / 100) | ((number / 10 % 10) << 8) | ((number % 10) << 16);
+        number += 1;
+    }
+    digits
+};
+
+/// Writes an integer and one more byte. Most have up to six digits, which take no branch.
 #[inline(always)]
-fn write_integer(out: &mut Vec<u8>, integer: i64) {
-    let small @ 0..100_000_000 = integer.cast_unsigned() else {
-        return write_any_integer(out, integer);
+fn write_integer_and(out: &mut Vec<u8>, integer: i64, after: u8) {
+    let small @ 0..1_000_000 = integer.cast_unsigned() else {
+        write_any_integer(out, integer);
+        return out.push(after);
     };
-    // Each step divides every lane, and puts the remainder beside the quotient.
-    let halves = (small / 10_000) | ((small % 10_000) << 32);
-    let hundreds = ((halves * 10_486) >> 20) & 0x7f_0000_007f;
-    let pairs = hundreds | ((halves - hundreds * 100) << 16);
-    let tens = ((pairs * 103) >> 10) & 0x000f_000f_000f_000f;
-    let digits = tens | ((pairs - tens * 10) << 8);
-    let leading_zeros = (digits | (1 << 56)).trailing_zeros() as usize / 8;
-    let text = (digits | u64::from_le_bytes([b'0'; 8])) >> (8 * leading_zeros);
-    let end = out.len() + 8 - leading_zeros;
-    out.extend_from_slice(&text.to_le_bytes());
+    let group = |number: u32| u64::from(DIGITS[number as usize]);
+    let digits = group(small as u32 / 1000) | (group(small as u32 % 1000) << 24);
+    let leading_zeros = (digits | (1 << 40)).trailing_zeros() as usize / 8;
+    let text = digits | u64::from_le_bytes([b'0', b'0', b'0', b'0', b'0', b'0', after, 0]);
+    let end = out.len() + 7 - leading_zeros;
+    out.extend_from_slice(&(text >> (8 * leading_zeros)).to_le_bytes());
     out.truncate(end);
 }
 
@@ -244,12 +267,12 @@ mod tests {
     #[test]
     fn integers_have_their_digits() {
         // Every value of each half, and the neighbours of every power of ten.
-        let halves = (0..10_000).flat_map(|half| [half, half * 10_001, half * 10_000 + 9_999]);
+        let halves = (0..1000).flat_map(|half| [half, half * 1001, half * 1000 + 999]);
         let powers = (0..19).flat_map(|power| [-1, 0, 1].map(|step| 10_i64.pow(power) + step));
         for integer in halves.chain(powers).chain([i64::MAX]).flat_map(|it| [it, !it]) {
             let mut text = vec![b'['];
-            write_integer(&mut text, integer);
-            assert_eq!(text, format!("[{integer}").as_bytes());
+            write_integer_and(&mut text, integer, b']');
+            assert_eq!(text, format!("[{integer}]").as_bytes());
         }
     }
 }

@@ -1,51 +1,41 @@
 //! Records into batches of bounded size.
 
-use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use arrow::array::{RecordBatch, RecordBatchOptions, make_array};
 use arrow::datatypes::{DataType, SchemaRef};
-use foldhash::HashMap;
 
-use super::slots::{Slots, Target};
+use super::block::{BLOCK_ROWS, Block, Found};
+use super::slots::Target;
 use super::{Decoder, Fault, Misfits, Reason, Values, json};
 use crate::column::is_bin_name;
 use crate::infer::BinObserver;
 use crate::msgpack::Unpacker;
 use crate::read::{Sink, Tally, unix_seconds};
-use crate::span::{Extent, Span};
+use crate::span::Span;
 use crate::value::{Value, particle};
-use crate::wire::response::{Bin, BinName, Bins, Message};
+use crate::wire::bins::{Bin, BinName, Bins};
+use crate::wire::response::Message;
 use crate::{Column, Digest, Error, JSON, Misfit, Read, Result, Source, UnknownBins};
 
-/// With what a batch overshoots, the least stays within the megabyte that Go clients pool buffers for.
-const BATCH_BYTES: RangeInclusive<usize> = 7 << 17..=5 << 19;
-/// Clients pay for each array of each batch, so a wide table has larger batches.
-const BYTES_PER_COLUMN: usize = 16 << 10;
+/// Each batch costs the gateway and the client several wake-ups, so a long read has large ones.
+const BATCH_BYTES: usize = 5 << 19;
+/// A reader that stalls from the start holds only batches of this size.
+const FIRST_BATCH_BYTES: usize = 7 << 17;
+const FIRST_BATCHES: usize = 8;
 const BATCH_ROWS: usize = 1 << 16;
 /// Measuring a batch visits every column, so it is done only about this often.
 const MEASURES_PER_BATCH: usize = 16;
-const BINS_AT_ONCE: usize = 32;
-
-/// A bin whose target is known, and whose value is yet to be put.
-#[derive(Debug, Default, Clone, Copy)]
-struct Found {
-    target: usize,
-    particle: u8,
-    extent: Extent,
-}
 
 #[derive(Debug)]
 pub(crate) struct RecordDecoder {
     schema: SchemaRef,
     columns: Vec<Column>,
     decoders: Vec<Decoder>,
-    slots: Slots,
-    /// The bins of this batch's first record, as far as each has one column or none.
-    usual_bins: Vec<(BinName, Target)>,
-    found: [Found; BINS_AT_ONCE],
-    /// Columns that share a bin, or copy it raw. Their targets are numbered on from the columns'.
-    groups: Vec<Vec<usize>>,
+    /// The rows whose bins are yet to be decoded, and their digests.
+    block: Block,
+    digests: [Digest; BLOCK_ROWS],
+    bin_columns: Vec<(usize, BinName)>,
     /// The columns that read something other than one bin.
     record_columns: Vec<usize>,
     now: i64,
@@ -59,26 +49,26 @@ pub(crate) struct RecordDecoder {
     unmeasured: usize,
     full: bool,
     batch_bytes: usize,
+    batches: usize,
 }
 
 impl RecordDecoder {
     pub(crate) fn new(read: &Read, tally: Tally) -> Result<Self> {
         let decoders = read.columns.iter().map(decoder_for);
         let mut decoders = decoders.collect::<Result<Vec<_>>>()?;
-        let (slots, groups) = route_bins(read);
-        let reads_a_bin =
-            |column: &Column| matches!(column.source, Source::Bin { .. } | Source::RawBin { .. });
+        let bins = read.columns.iter().enumerate();
+        let bins = bins.filter_map(|(at, it)| Some((at, BinName::new(it.bin_name()?.as_bytes()))));
+        let bin_columns: Vec<_> = bins.collect();
         Ok(Self {
             schema: read.schema(),
             columns: read.columns.clone(),
             row_width: decoders.iter_mut().map(|decoder| decoder.size(1)).sum(),
             decoders,
-            slots,
-            usual_bins: Vec::new(),
-            found: Default::default(),
-            groups,
+            block: block_for(read, &bin_columns),
+            digests: [Digest::default(); BLOCK_ROWS],
+            bin_columns,
             record_columns: (0..read.columns.len())
-                .filter(|at| !reads_a_bin(&read.columns[*at]))
+                .filter(|at| read.columns[*at].bin_name().is_none())
                 .collect(),
             now: unix_seconds(read.now),
             misfits: Misfits { policy: read.misfits, read_as_null: 0, path: Vec::new() },
@@ -88,9 +78,20 @@ impl RecordDecoder {
             rows: 0,
             unmeasured: 0,
             full: false,
-            batch_bytes: (read.columns.len() * BYTES_PER_COLUMN)
-                .clamp(*BATCH_BYTES.start(), *BATCH_BYTES.end()),
+            batch_bytes: FIRST_BATCH_BYTES,
+            batches: 0,
         })
+    }
+
+    /// Takes a copy of the record, since one whose address a call sees cannot stay in registers.
+    #[inline(never)]
+    fn put_record_columns(&mut self, digest: &Digest, record: Message<'_>) -> Result<()> {
+        for member in 0..self.record_columns.len() {
+            let at = self.record_columns[member];
+            self.put_record_column(at, digest, &record)
+                .map_err(|fault| self.explain(at, digest, fault))?;
+        }
+        Ok(())
     }
 
     fn put_record_column(
@@ -104,6 +105,7 @@ impl RecordDecoder {
         let value = match (&self.columns[at].source, record.expiry()) {
             (Source::Key, _) => {
                 return record.key.split_first().map_or(Ok(()), |(particle, bytes)| {
+                    decoder.claim(row);
                     decoder.put_particle(row, *particle, bytes.into(), misfits)
                 });
             }
@@ -126,118 +128,17 @@ impl RecordDecoder {
         decoder.put(row, value, &mut Unpacker::new(Span::EMPTY), misfits)
     }
 
+    /// Notes the bins that are out of the usual order, and gives the end of the record.
+    #[inline(never)]
+    fn note_other_bins<'a>(&mut self, mut bins: Bins<'a>, digest: &Digest) -> Result<Bins<'a>> {
+        while let Some(unknown) = self.block.note(self.rows, &mut bins)? {
+            self.meet_unknown(unknown, digest)?;
+        }
+        Ok(bins)
+    }
+
     #[cold]
-    fn learn_usual_bins(&mut self, mut bins: Bins<'_>) -> Result<()> {
-        self.usual_bins.clear();
-        while let Some(Bin { name, .. }) = bins.next()?
-            && let target = self.slots.target(name)
-            && (target == Target::SKIP || target.0 < self.decoders.len())
-        {
-            self.usual_bins.push((name, target));
-        }
-        Ok(())
-    }
-
-    /// Puts bins for as long as they come in the usual order, which spares the search for each.
-    #[inline(never)]
-    fn put_usual_bins(&mut self, bins: &mut Bins<'_>, digest: &Digest) -> Result<()> {
-        let (row, mut rest) = (self.rows, *bins);
-        for &(name, Target(target)) in &self.usual_bins {
-            let mut after = rest;
-            let Some(bin) = after.next()?.filter(|bin| bin.name == name) else { break };
-            rest = after;
-            if let Some(decoder) = self.decoders.get_mut(target)
-                && let Err(fault) =
-                    decoder.put_particle(row, bin.particle, bin.span, &mut self.misfits)
-            {
-                return Err(self.explain(target, digest, fault));
-            }
-        }
-        *bins = rest;
-        Ok(())
-    }
-
-    /// Finds where the next few bins go, and gives how many it noted. In a loop of their own, the
-    /// searches overlap.
-    #[inline(never)]
-    fn find_bins(&mut self, bins: &mut Bins<'_>, digest: &Digest) -> Result<usize> {
-        let (mut rest, mut count) = (*bins, 0);
-        while count < BINS_AT_ONCE
-            && let Some(Bin { name, particle, span }) = rest.next()?
-        {
-            match self.slots.target(name) {
-                Target::SKIP => {}
-                Target::UNKNOWN => self.meet_unknown(name, particle, span.bytes(), digest)?,
-                Target(target) => {
-                    self.found[count] = Found { target, particle, extent: span.extent() };
-                    count += 1;
-                }
-            }
-        }
-        *bins = rest;
-        Ok(count)
-    }
-
-    /// Puts the first `count` that were found among these bins.
-    #[inline(never)]
-    fn put_bins(&mut self, bins: Bins<'_>, count: usize, digest: &Digest) -> Result<()> {
-        for at in 0..count.min(BINS_AT_ONCE) {
-            let Found { target, particle, extent } = self.found[at];
-            let span = bins.span_at(extent);
-            match self.decoders.get_mut(target) {
-                Some(decoder) => decoder
-                    .put_particle(self.rows, particle, span, &mut self.misfits)
-                    .map_err(|fault| self.explain(target, digest, fault))?,
-                None => {
-                    self.put_in_group(target - self.decoders.len(), particle, span.bytes(), digest)?
-                }
-            }
-        }
-        Ok(())
-    }
-
-    #[inline(never)]
-    fn put_in_group(
-        &mut self,
-        group: usize,
-        kind: u8,
-        bytes: &[u8],
-        digest: &Digest,
-    ) -> Result<()> {
-        for member in 0..self.groups[group].len() {
-            let at = self.groups[group][member];
-            let decoder = &mut self.decoders[at];
-            if kind == particle::NIL {
-                continue;
-            }
-            let outcome = match (&self.columns[at].source, &mut decoder.values) {
-                (Source::RawBin { .. }, Values::Binary(values)) => {
-                    if !decoder.validity.claim(self.rows) {
-                        continue;
-                    }
-                    values.put_with(self.rows, |raw| {
-                        raw.push(kind);
-                        raw.extend_from_slice(bytes);
-                        Ok(())
-                    })
-                }
-                _ => decoder.put_particle(self.rows, kind, bytes.into(), &mut self.misfits),
-            };
-            outcome.map_err(|fault| self.explain(at, digest, fault))?;
-        }
-        Ok(())
-    }
-
-    /// Takes the bin in parts, since a whole one would have to be stored on the hot path.
-    #[cold]
-    fn meet_unknown(
-        &mut self,
-        name: BinName,
-        particle: u8,
-        bytes: &[u8],
-        digest: &Digest,
-    ) -> Result<()> {
-        let bin = Bin { name, particle, span: bytes.into() };
+    fn meet_unknown(&mut self, bin: Bin<'_>, digest: &Digest) -> Result<()> {
         self.unknown.observe(bin);
         if self.unknown_policy == UnknownBins::Report {
             return Ok(());
@@ -247,7 +148,7 @@ impl RecordDecoder {
             column: bin.name.lossy_text(),
             bin: bin.name.lossy_text(),
             digest: *digest,
-            found: Value::of_particle(particle, bin.span)?.0.kind(),
+            found: Value::of_particle(bin.particle, bin.span)?.0.kind(),
             detail: "the table has no column for this bin".to_owned(),
         })))
     }
@@ -275,6 +176,11 @@ impl RecordDecoder {
         }
     }
 
+    #[inline(always)]
+    fn must_measure(&self) -> bool {
+        self.unmeasured >= self.batch_bytes / MEASURES_PER_BATCH
+    }
+
     fn publish(&mut self) {
         self.tally.misfits(std::mem::take(&mut self.misfits.read_as_null));
         self.tally.unknown_bins(self.unknown.take());
@@ -284,31 +190,48 @@ impl RecordDecoder {
 impl Sink for RecordDecoder {
     type Item = RecordBatch;
 
-    #[inline]
+    #[inline(always)]
     fn accept(&mut self, digest: &Digest, record: &mut Message<'_>) -> Result<()> {
-        for member in 0..self.record_columns.len() {
-            let at = self.record_columns[member];
-            self.put_record_column(at, digest, record)
-                .map_err(|fault| self.explain(at, digest, fault))?;
+        if !self.record_columns.is_empty() {
+            self.put_record_columns(digest, *record)?;
         }
-
-        let (row, mut bins) = (self.rows, record.bins);
-        if row == 0 {
-            self.learn_usual_bins(bins)?;
+        if self.rows == 0 {
+            self.block.expect(record.bins)?;
         }
-        self.put_usual_bins(&mut bins, digest)?;
-        while !bins.is_empty() {
-            let count = self.find_bins(&mut bins, digest)?;
-            self.put_bins(record.bins, count, digest)?;
+        let before = record.bins.remaining();
+        self.block.note_usual(self.rows, &mut record.bins);
+        if !record.bins.is_empty() {
+            record.bins = self.note_other_bins(record.bins, digest)?;
         }
-
+        self.digests[self.rows % BLOCK_ROWS] = *digest;
         self.rows += 1;
-        self.unmeasured +=
-            self.row_width + record.key.len() + record.bins.remaining() - bins.remaining();
-        record.bins = bins;
-        if self.unmeasured >= self.batch_bytes / MEASURES_PER_BATCH {
+        self.unmeasured += self.row_width + record.key.len() + before - record.bins.remaining();
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn must_settle(&self) -> bool {
+        self.rows.is_multiple_of(BLOCK_ROWS) || self.must_measure()
+    }
+
+    #[inline(never)]
+    fn settle(&mut self, frame: &[u8]) -> Result<()> {
+        let first = self.rows.saturating_sub(1) / BLOCK_ROWS * BLOCK_ROWS;
+        for &(at, name) in &self.bin_columns {
+            let (decoder, found) = (&mut self.decoders[at], self.block.found(name, frame));
+            let outcome = match self.columns[at].source {
+                _ if found.rows.0 == 0 => continue,
+                Source::RawBin { .. } => copy_raw(decoder, first, found),
+                _ => decoder.put_block(first, found, &mut self.misfits),
+            };
+            if let Err((row, fault)) = outcome {
+                return Err(self.explain(at, &{ self.digests[row] }, fault));
+            }
+        }
+        self.block.clear();
+        if self.must_measure() {
             self.unmeasured = 0;
-            let sizes = self.decoders.iter_mut().map(|column| column.size(row + 1));
+            let sizes = self.decoders.iter_mut().map(|column| column.size(self.rows));
             self.full = sizes.sum::<usize>() >= self.batch_bytes;
         }
         Ok(())
@@ -327,6 +250,10 @@ impl Sink for RecordDecoder {
         self.publish();
         let rows = std::mem::take(&mut self.rows);
         (self.unmeasured, self.full) = (0, false);
+        self.batches += 1;
+        if self.batches == FIRST_BATCHES {
+            self.batch_bytes = BATCH_BYTES;
+        }
         let arrays = self.decoders.iter_mut();
         Ok(RecordBatch::try_new_with_options(
             Arc::clone(&self.schema),
@@ -346,33 +273,29 @@ fn decoder_for(column: &Column) -> Result<Decoder> {
     Err(Error::InvalidInput(format!("column {} {problem}", column.name)))
 }
 
-/// Gives each bin that a column reads its target, and lists the groups that those refer to.
-fn route_bins(read: &Read) -> (Slots, Vec<Vec<usize>>) {
+fn block_for(read: &Read, bin_columns: &[(usize, BinName)]) -> Block {
     let known = read.known_bins.iter().flat_map(|names| names.iter());
-    let known = known.filter(|name| is_bin_name(name));
-    let skipped = known.map(|name| BinName::new(name.as_bytes())).chain([BinName::MARKER]);
-    let mut targets: Vec<_> = skipped.map(|name| (name, Target::SKIP)).collect();
+    let known = known.filter(|name| is_bin_name(name)).map(|name| BinName::new(name.as_bytes()));
+    let others = if read.known_bins.is_some() { Target::UNKNOWN } else { Target::SKIP };
+    let wanted = bin_columns.iter().map(|(_, name)| *name).collect();
+    Block::new(wanted, &known.chain([BinName::MARKER]).collect::<Vec<_>>(), others)
+}
 
-    let mut readers = HashMap::<&str, Vec<usize>>::default();
-    for (at, column) in read.columns.iter().enumerate() {
-        if let Some(name) = column.bin_name() {
-            readers.entry(name).or_default().push(at);
+/// Puts each value as it is stored, after its particle type.
+fn copy_raw(decoder: &mut Decoder, first: usize, found: Found<'_>) -> Result<(), (usize, Fault)> {
+    for row in found.rows {
+        let (kind, span) = found.value(row).map_err(|cause| (row, cause.into()))?;
+        if kind != particle::NIL
+            && let Values::Binary(values) = &mut decoder.values
+        {
+            decoder.validity.claim(first + row);
+            let copy = |raw: &mut Vec<u8>| {
+                raw.push(kind);
+                raw.extend_from_slice(span.bytes());
+                Ok(())
+            };
+            values.put_with(first + row, copy).map_err(|fault| (row, fault))?;
         }
     }
-    let mut groups = Vec::new();
-    for (name, members) in readers {
-        let target = match members[..] {
-            [at] if matches!(read.columns[at].source, Source::Bin { .. }) => Target(at),
-            _ => {
-                groups.push(members);
-                Target(read.columns.len() + groups.len() - 1)
-            }
-        };
-        targets.push((BinName::new(name.as_bytes()), target));
-    }
-    let others = match read.known_bins {
-        Some(_) => Target::UNKNOWN,
-        None => Target::SKIP,
-    };
-    (Slots::new(&targets, others), groups)
+    Ok(())
 }

@@ -9,9 +9,8 @@ use foldhash::HashMap;
 use super::buffers::Buffers;
 use super::{Decoder, Fault, Misfits};
 use crate::Result;
-use crate::error::Malformed;
-use crate::msgpack::Unpacker;
-use crate::span::{Short, WINDOW};
+use crate::msgpack::{PackedKey, Unpacker};
+use crate::span::WINDOW;
 use crate::value::Value;
 
 #[derive(Debug)]
@@ -26,18 +25,10 @@ pub(super) struct RowDecoder {
 #[derive(Debug)]
 struct RowField {
     name: String,
-    /// The start of the name.
-    window: [u8; WINDOW],
+    key: PackedKey,
     decoder: Decoder,
     /// The field whose key came next last time.
     next: usize,
-}
-
-impl RowField {
-    #[inline(always)]
-    fn is_named(&self, key: Short<'_>) -> bool {
-        Short::new(&self.window, self.name.len()).is_some_and(|name| key.equals(name))
-    }
 }
 
 impl RowDecoder {
@@ -49,7 +40,7 @@ impl RowDecoder {
         let field = |field: &FieldRef| {
             Ok(RowField {
                 name: field.name().clone(),
-                window: std::array::from_fn(|at| *field.name().as_bytes().get(at).unwrap_or(&0)),
+                key: PackedKey::new(field.name()),
                 decoder: decoder(field.data_type())?,
                 next: 0,
             })
@@ -71,29 +62,49 @@ impl RowDecoder {
         misfits: &mut Misfits,
     ) -> Result<(), Fault> {
         contents.lend(|contents| {
-            let (mut previous, mut guess) = (None, self.first);
-            for _ in 0..length {
-                let found = match contents.short_string(|_| true) {
-                    Some(key) if self.fields.get(guess).is_some_and(|it| it.is_named(key)) => {
-                        Some(guess)
-                    }
-                    Some(key) => self.find(previous, key.bytes()),
-                    None => contents.lend(|contents| self.find_next(previous, contents))?,
-                };
-                if let Some(at) = found
-                    && let RowField { name, decoder, next, .. } = &mut self.fields[at]
-                    && decoder.claim(place)
+            let mut previous = None;
+            let mut left = length;
+            while left > 0 {
+                // Keys mostly come in the order that they did last time.
+                let mut guess = previous.map_or(self.first, |at: usize| self.fields[at].next);
+                while let Some(field) = self.fields.get_mut(guess)
+                    && contents.string_like(&field.key).is_some()
                 {
-                    (previous, guess) = (found, *next);
-                    if let Err(fault) = decoder.put_next(place, contents, misfits) {
-                        return Err(misfits.within(|| format!(".{name}"), fault));
+                    field.put(place, contents, misfits)?;
+                    (previous, guess, left) = (Some(guess), field.next, left - 1);
+                    if left == 0 {
+                        return Ok(());
                     }
-                } else if contents.short_string(|_| true).is_none() {
-                    contents.lend(|contents| contents.skip(1))?;
                 }
+                previous = contents.lend(|it| self.put_entry(place, previous, it, misfits))?;
+                left -= 1;
             }
             Ok(())
         })
+    }
+
+    /// Reads an entry whose key was not the expected one, and gives the last field to be met.
+    #[inline(never)]
+    fn put_entry(
+        &mut self,
+        place: usize,
+        previous: Option<usize>,
+        contents: &mut Unpacker<'_>,
+        misfits: &mut Misfits,
+    ) -> Result<Option<usize>, Fault> {
+        let found = match contents.short_string::<WINDOW>(|_| true) {
+            Some(key) => self.find(previous, key.bytes()),
+            None => match contents.next()? {
+                Value::String(name) => self.find(previous, name),
+                other => contents.skip_contents(other).map(|()| None)?,
+            },
+        };
+        match found {
+            Some(at) => self.fields[at].put(place, contents, misfits)?,
+            None if contents.short_string::<WINDOW>(|_| true).is_some() => {}
+            None => contents.skip(1)?,
+        }
+        Ok(found.or(previous))
     }
 
     /// The field of this name, which is then expected to follow `previous`.
@@ -106,18 +117,22 @@ impl RowDecoder {
         *previous.map_or(&mut self.first, |at| &mut self.fields[at].next) = found;
         Some(found)
     }
+}
 
-    /// Reads a key of any kind, and finds its field.
-    #[inline(never)]
-    fn find_next(
+impl RowField {
+    /// Reads a value, which is dropped if its key has come before.
+    #[inline(always)]
+    fn put(
         &mut self,
-        previous: Option<usize>,
+        place: usize,
         contents: &mut Unpacker<'_>,
-    ) -> Result<Option<usize>, Malformed> {
-        match contents.next()? {
-            Value::String(name) => Ok(self.find(previous, name)),
-            other => contents.skip_contents(other).map(|()| None),
+        misfits: &mut Misfits,
+    ) -> Result<(), Fault> {
+        if !self.decoder.claim(place) {
+            return Ok(contents.lend(|contents| contents.skip(1))?);
         }
+        let outcome = self.decoder.put_next(place, contents, misfits);
+        outcome.map_err(|fault| misfits.within(|| format!(".{}", self.name), fault))
     }
 }
 

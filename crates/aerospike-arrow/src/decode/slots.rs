@@ -2,12 +2,12 @@
 //!
 //! A sparse table takes one probe whatever the order of the bins, and no look-up waits for the last.
 
-use crate::wire::response::BinName;
+use crate::wire::bins::BinName;
 
 /// Slots for each name, which keeps second probes rare.
 const SPARSENESS: usize = 8;
 
-/// What becomes of a bin: the position of the column that decodes it, or one of the constants.
+/// What becomes of a bin: the lane in which it is noted, or one of the constants.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) struct Target(pub(super) usize);
 
@@ -28,29 +28,47 @@ pub(super) struct Slots {
 }
 
 impl Slots {
-    /// Of two targets for one name, the later holds.
-    pub(super) fn new(named: &[(BinName, Target)], others: Target) -> Self {
-        let len = (named.len() * SPARSENESS).next_power_of_two().max(256);
-        let mut table = Self {
-            slots: vec![0; len],
-            shift: u64::BITS - len.ilog2(),
-            named: [&[(BinName::NONE, others)], named].concat(),
-        };
-        for (place, (name, _)) in (1..).zip(named) {
-            let (slot, _) = table.find(*name);
-            table.slots[slot] = place;
+    /// A table with room for this many names.
+    pub(super) fn new(names: usize, others: Target) -> Self {
+        let len = (names * SPARSENESS).next_power_of_two().max(256);
+        let named = vec![(BinName::NONE, others)];
+        Self { slots: vec![0; len], shift: u64::BITS - len.ilog2(), named }
+    }
+
+    /// Gives a name its target, unless it has one.
+    pub(super) fn add(&mut self, name: BinName, target: Target) -> bool {
+        let (slot, _) = self.table().find(name);
+        let is_new = self.slots[slot] == 0;
+        if is_new {
+            self.slots[slot] = self.named.len() as u32;
+            self.named.push((name, target));
         }
-        table
+        is_new
     }
 
     #[inline(always)]
-    pub(super) fn target(&self, name: BinName) -> Target {
+    pub(super) fn table(&self) -> Table<'_> {
+        Table { slots: &self.slots, shift: self.shift, named: &self.named }
+    }
+}
+
+/// The slots as a loop can keep them in registers.
+#[derive(Clone, Copy)]
+pub(super) struct Table<'a> {
+    slots: &'a [u32],
+    shift: u32,
+    named: &'a [(BinName, Target)],
+}
+
+impl Table<'_> {
+    #[inline(always)]
+    pub(super) fn target(self, name: BinName) -> Target {
         self.find(name).1
     }
 
     /// The name's slot, or the empty one where it would go, and its target.
     #[inline(always)]
-    fn find(&self, name: BinName) -> (usize, Target) {
+    fn find(self, name: BinName) -> (usize, Target) {
         let mut slot = (name.spread() >> self.shift) as usize;
         loop {
             let place = self.slots[slot];

@@ -10,7 +10,8 @@ use super::shape::Budget;
 use super::{Observed, Sample};
 use crate::read::Sink;
 use crate::value::particle;
-use crate::wire::response::{Bin, BinName, Message};
+use crate::wire::bins::{Bin, BinName};
+use crate::wire::response::Message;
 use crate::{Digest, Result};
 
 /// Some applications make bin names from data. No table is made with more columns than this.

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::{Outlet, Plan, Projection, Sink};
+use super::{Outlet, Plan, Projection, Sink, Stop, Verdict};
 use crate::cluster::connection::Connection;
 use crate::cluster::node::Node;
 use crate::cluster::rounds::{Errand, Setback};
@@ -78,8 +78,7 @@ impl<S: Sink> Errand for Lookup<S> {
                 lookup: &self,
                 node: &node,
                 answered: vec![false; digests.len()],
-                keys: Vec::new(),
-                digests,
+                digests: &digests,
                 records: 0,
                 bytes: 0,
                 setback: None,
@@ -119,25 +118,22 @@ impl<S: Sink> Errand for Lookup<S> {
 struct Request<'a, S: Sink> {
     lookup: &'a Lookup<S>,
     node: &'a Node,
-    digests: Vec<Digest>,
+    digests: &'a [Digest],
     answered: Vec<bool>,
-    /// Each row's stored key as a scan would send it, if keys are wanted.
-    keys: Vec<Vec<u8>>,
     records: usize,
     bytes: usize,
     /// Why a row must be asked for again.
     setback: Option<Error>,
 }
 
-impl<S: Sink> Request<'_, S> {
+impl<'a, S: Sink> Request<'a, S> {
     async fn run(&mut self, sink: &mut S) -> Result<()> {
         let Lookup { plan, outlet } = self.lookup;
         let passes = [self.node.gates.lookups.enter().await];
         let admitted = Instant::now();
         let mut connection = self.node.connection().await?;
-        if plan.wants_key {
-            self.fetch_keys(&mut connection).await?;
-        }
+        let keys =
+            if plan.wants_key { self.fetch_keys(&mut connection).await? } else { Vec::new() };
 
         let mut body = Body::of_set(&plan.set);
         let flags = match &plan.projection {
@@ -153,44 +149,56 @@ impl<S: Sink> Request<'_, S> {
             let mut frame = connection.receive(self.node.config().socket_timeout).await?;
             self.bytes += frame.len();
             plan.tally.bytes(frame.len());
-            while !frame.is_empty() {
-                let mut message = Message::parse(frame)?;
-                if message.is_last() {
-                    self.end(message.code)?;
-                    self.node.release(connection);
-                    return Ok(());
-                }
-                self.take_row(&mut message, sink)?;
-                frame = message.bins.finish()?;
-                if sink.is_full() && !outlet.offer(sink, &passes, admitted).await? {
-                    plan.tally.pause();
-                    return Ok(());
+            loop {
+                let before = self.records;
+                let stop = sink.fill(&mut frame, |message| self.judge(message, &keys));
+                plan.tally.records((self.records - before) as u64);
+                match stop? {
+                    Stop::FrameEnd => break,
+                    Stop::SinkFull if outlet.offer(sink, &passes, admitted).await? => {}
+                    Stop::SinkFull => {
+                        plan.tally.pause();
+                        return Ok(());
+                    }
+                    Stop::Last(result) => {
+                        self.end(result)?;
+                        self.node.release(connection);
+                        return Ok(());
+                    }
                 }
             }
         }
     }
 
-    fn take_row(&mut self, message: &mut Message<'_>, sink: &mut S) -> Result<()> {
+    fn judge<'row>(
+        &mut self,
+        message: &mut Message<'row>,
+        keys: &'row [Vec<u8>],
+    ) -> Result<Verdict<'row>>
+    where
+        'a: 'row,
+    {
+        if message.is_last() {
+            return Ok(Verdict::Last);
+        }
         let row = message.row as usize;
         if self.answered.get(row) != Some(&false) {
             return Err(Malformed::Stray.into());
         }
-        match self.is_found(message.code) {
-            Ok(true) => {
-                let mut record = message.with_key(self.keys.get(row).map_or(&[], Vec::as_slice));
-                sink.accept(&self.digests[row], &mut record)?;
-                self.records += 1;
-                self.lookup.plan.tally.records(1);
-            }
-            Ok(false) => {}
+        let is_found = match self.is_found(message.code) {
             Err(error) if error.is_transient() => {
                 self.setback = Some(error);
-                return Ok(());
+                return Ok(Verdict::Skip);
             }
-            Err(error) => return Err(error),
-        }
+            other => other?,
+        };
         self.answered[row] = true;
-        Ok(())
+        if !is_found {
+            return Ok(Verdict::Skip);
+        }
+        self.records += 1;
+        message.key = keys.get(row).map_or(&[], Vec::as_slice);
+        Ok(Verdict::Record(&self.digests[row]))
     }
 
     fn is_found(&self, result: u8) -> Result<bool> {
@@ -214,9 +222,11 @@ impl<S: Sink> Request<'_, S> {
         }
     }
 
+    /// Each row's stored key, as a scan would send it.
+    ///
     /// Unlike a scan, a batch read never sends the stored key, but an expression can read it.
     /// It takes a request of its own because a read of all bins can have no operations.
-    async fn fetch_keys(&mut self, connection: &mut Connection) -> Result<()> {
+    async fn fetch_keys(&self, connection: &mut Connection) -> Result<Vec<Vec<u8>>> {
         const KEY: u8 = 80;
         const NIL_IF_OF_ANOTHER_TYPE: u8 = 16;
         let mut body = Body::of_set(&self.lookup.plan.set);
@@ -225,17 +235,17 @@ impl<S: Sink> Request<'_, S> {
             body.op(op::READ_EXPRESSION, name, particle::BLOB, &read);
         }
         self.send(connection, None, 0, &body).await?;
-        self.keys = vec![Vec::new(); self.digests.len()];
+        let mut keys = vec![Vec::new(); self.digests.len()];
         loop {
             let mut frame = connection.receive(self.node.config().socket_timeout).await?;
             while !frame.is_empty() {
                 let mut message = Message::parse(frame)?;
                 match message.code {
-                    code::OK if message.is_last() => return Ok(()),
+                    code::OK if message.is_last() => return Ok(keys),
                     result if message.is_last() => return Err(self.refusal(result)),
                     result => self.is_found(result)?,
                 };
-                let key = self.keys.get_mut(message.row as usize).ok_or(Malformed::Stray)?;
+                let key = keys.get_mut(message.row as usize).ok_or(Malformed::Stray)?;
                 while let Some(bin) = message.bins.next()? {
                     if bin.particle != particle::NIL {
                         *key = [&[bin.particle], bin.span.bytes()].concat();
@@ -255,7 +265,7 @@ impl<S: Sink> Request<'_, S> {
     ) -> Result<()> {
         let patience = self.node.config().socket_timeout;
         let mut batch = Batch::new(filter, patience);
-        batch.reads(&self.digests, flags, body);
+        batch.reads(self.digests, flags, body);
         connection.send(&batch.finish(), patience).await
     }
 

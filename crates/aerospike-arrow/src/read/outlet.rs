@@ -4,9 +4,9 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::mpsc;
 
+use super::Sink;
 use crate::cluster::gate::Pass;
-use crate::wire::response::Message;
-use crate::{Digest, Error, Result};
+use crate::{Error, Result};
 
 /// How long a request waits for its reader while other requests wait for its place.
 const CONTENDED_PATIENCE: Duration = Duration::from_millis(250);
@@ -14,21 +14,6 @@ const CONTENDED_PATIENCE: Duration = Duration::from_millis(250);
 const PATIENCE: Duration = Duration::from_secs(2);
 /// How long it may keep a place that is wanted.
 const TURN: Duration = Duration::from_secs(5);
-
-/// Gathers one node's records into items.
-pub(crate) trait Sink: Send + 'static {
-    type Item: Send + 'static;
-
-    /// Takes a record, and may advance its bins.
-    fn accept(&mut self, digest: &Digest, record: &mut Message<'_>) -> Result<()>;
-
-    fn is_full(&self) -> bool;
-
-    fn is_empty(&self) -> bool;
-
-    /// What has been gathered since the last call.
-    fn take(&mut self) -> Result<Self::Item>;
-}
 
 /// Makes sinks, and passes their items to the reader.
 pub(super) struct Outlet<S: Sink> {

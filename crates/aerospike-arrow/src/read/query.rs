@@ -63,7 +63,7 @@ impl Query<'_> {
                 None => partitions.put_u16_le(cursor.partition),
                 Some((digest, position)) => {
                     digests.extend_from_slice(digest);
-                    positions.extend(position.iter().filter(|_| self.range.is_some()));
+                    positions.extend(self.range.iter().flat_map(|_| position.to_ne_bytes()));
                 }
             }
         }

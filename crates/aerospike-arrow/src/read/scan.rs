@@ -12,12 +12,11 @@ use foldhash::HashSet;
 
 use super::job::Job;
 use super::query::{Query, encode_ranges};
-use super::{Outlet, Plan, Sink};
+use super::{Outlet, Plan, Sink, Stop, Verdict};
 use crate::cluster::node::Node;
 use crate::cluster::rounds::{Errand, Setback};
 use crate::error::Malformed;
 use crate::wire::code;
-use crate::wire::response::Message;
 use crate::{
     Access, Cluster, Digest, Error, IndexInfo, IndexValue, PARTITIONS, Result, partition_of,
 };
@@ -41,7 +40,7 @@ pub(super) struct Cursor {
     /// Which of an index query's ranges is being read.
     step: usize,
     /// The last record taken, and its position in the index.
-    pub(super) after: Option<(Digest, [u8; 8])>,
+    pub(super) after: Option<(Digest, u64)>,
     taken: HashSet<Digest>,
     /// The node said that it has no complete copy.
     refused: bool,
@@ -174,13 +173,6 @@ enum Ending {
     Capped,
     /// It gave way, for a slow reader or for other reads.
     Paused,
-}
-
-/// Why the reading of a frame stopped.
-enum Stop {
-    FrameEnd,
-    SinkFull,
-    Last(u8),
 }
 
 impl<S: Sink> Visit<'_, S> {
@@ -322,29 +314,27 @@ impl<S: Sink> Visit<'_, S> {
     fn consume(&mut self, frame: &mut &[u8], slice: &mut [Cursor], places: &[u16]) -> Result<Stop> {
         let place_of =
             |partition: usize| places.get(partition).map_or(usize::MAX, |at| (*at).into());
-        while !frame.is_empty() {
-            let mut message = Message::parse(frame)?;
+        let may_repeat = self.scan.may_repeat;
+        self.sink.fill(frame, |message| {
             if message.is_partition_notice() {
                 let cursor = slice.get_mut(place_of(message.generation as usize));
                 cursor.ok_or(Malformed::Stray)?.refused |= message.code != code::OK;
-            } else if message.is_last() || message.code != code::OK {
-                return Ok(Stop::Last(message.code));
-            } else {
-                let digest = message.digest.ok_or(Malformed::Stray)?;
-                let cursor = slice.get_mut(place_of(partition_of(digest).into()));
-                let cursor = cursor.ok_or(Malformed::Stray)?;
-                if self.wanted > 0 && (!self.scan.may_repeat || cursor.taken.insert(*digest)) {
-                    self.sink.accept(digest, &mut message)?;
-                    self.wanted -= 1;
-                }
-                cursor.after = Some((*digest, message.index_position));
-                self.received += 1;
+                return Ok(Verdict::Skip);
             }
-            *frame = message.bins.finish()?;
-            if self.sink.is_full() {
-                return Ok(Stop::SinkFull);
+            if message.is_last() || message.code != code::OK {
+                return Ok(Verdict::Last);
             }
-        }
-        Ok(Stop::FrameEnd)
+            let digest = message.digest.ok_or(Malformed::Stray)?;
+            let cursor = slice.get_mut(place_of(partition_of(digest).into()));
+            let cursor = cursor.ok_or(Malformed::Stray)?;
+            let (last, position) = cursor.after.get_or_insert_default();
+            (*last, *position) = (*digest, message.index_position);
+            self.received += 1;
+            if self.wanted == 0 || (may_repeat && !cursor.taken.insert(*digest)) {
+                return Ok(Verdict::Skip);
+            }
+            self.wanted -= 1;
+            Ok(Verdict::Record(digest))
+        })
     }
 }

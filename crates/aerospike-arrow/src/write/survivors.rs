@@ -6,7 +6,8 @@ use futures::TryStreamExt;
 
 use super::Writer;
 use crate::read::{Plan, Projection, Sink};
-use crate::wire::response::{BinName, Message};
+use crate::wire::bins::BinName;
+use crate::wire::response::Message;
 use crate::{Access, Digest, Read, Result};
 
 struct Survivors {

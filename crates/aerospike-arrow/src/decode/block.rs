@@ -1,0 +1,192 @@
+//! Where the bins of up to 64 records lie in their frame.
+//!
+//! Records are walked first, and decoded a column at a time afterwards. Each column's loop then
+//! has one type and writes to one buffer, whatever the order of the bins.
+
+use super::slots::{Slots, Target};
+use crate::error::Malformed;
+use crate::span::{Short, Span};
+use crate::wire::bins::{Bin, BinMark, BinName, Bins, NamePattern};
+
+pub(super) const BLOCK_ROWS: usize = u64::BITS as usize;
+/// Each takes a lane, even if it is not read.
+const MAX_USUAL_BINS: usize = 1024;
+
+/// Some of a block's rows, a bit for each.
+#[derive(Debug, Default, Clone, Copy)]
+pub(super) struct Rows(pub(super) u64);
+
+impl Rows {
+    /// Drops rows from the front for as long as `take` takes them.
+    #[inline(always)]
+    pub(super) fn take_while_some(&mut self, mut take: impl FnMut(usize) -> Option<()>) {
+        while self.0 != 0 && take(self.0.trailing_zeros() as usize).is_some() {
+            self.0 &= self.0 - 1;
+        }
+    }
+}
+
+impl Iterator for Rows {
+    type Item = usize;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<usize> {
+        let row = self.0.lowest_one()?;
+        self.0 &= self.0 - 1;
+        Some(row as usize)
+    }
+}
+
+/// One bin's place in each row that has it.
+#[derive(Debug, Clone)]
+struct Lane {
+    pattern: NamePattern,
+    rows: Rows,
+    marks: [BinMark; BLOCK_ROWS],
+}
+
+#[derive(Debug)]
+pub(super) struct Block {
+    /// The bins that are read, and then those that are known and are not.
+    names: Vec<BinName>,
+    wanted: usize,
+    others: Target,
+    /// First those of the usual bins, in the usual order.
+    lanes: Vec<Lane>,
+    usual: usize,
+    slots: Slots,
+}
+
+impl Block {
+    /// `others` is what becomes of a bin that is in neither list.
+    pub(super) fn new(wanted: Vec<BinName>, unwanted: &[BinName], others: Target) -> Self {
+        let mut block = Self {
+            names: [&wanted, unwanted].concat(),
+            wanted: wanted.len(),
+            others,
+            lanes: Vec::new(),
+            usual: 0,
+            slots: Slots::new(0, others),
+        };
+        block.arrange(&[]);
+        block
+    }
+
+    /// Takes these bins' order for the usual one, which spares the search for each. The block
+    /// must be empty.
+    #[cold]
+    pub(super) fn expect(&mut self, mut bins: Bins<'_>) -> Result<(), Malformed> {
+        let mut usual = Vec::new();
+        while usual.len() < MAX_USUAL_BINS
+            && let Some(Bin { name, .. }) = bins.next()?
+            && self.slots.table().target(name) != Target::UNKNOWN
+        {
+            usual.push(name);
+        }
+        if !self.lanes[..self.usual].iter().map(|lane| lane.pattern.name).eq(usual.iter().copied())
+        {
+            self.arrange(&usual);
+        }
+        Ok(())
+    }
+
+    fn arrange(&mut self, usual: &[BinName]) {
+        self.slots = Slots::new(usual.len() + self.names.len(), self.others);
+        self.lanes.clear();
+        let add_lanes = |block: &mut Self, names: &[BinName]| {
+            for name in names {
+                if block.slots.add(*name, Target(block.lanes.len())) {
+                    let (pattern, marks) = (name.pattern(), [BinMark::default(); BLOCK_ROWS]);
+                    block.lanes.push(Lane { pattern, rows: Rows::default(), marks });
+                }
+            }
+        };
+        add_lanes(self, usual);
+        self.usual = self.lanes.len();
+        let names = std::mem::take(&mut self.names);
+        add_lanes(self, &names[..self.wanted]);
+        for name in &names[self.wanted..] {
+            self.slots.add(*name, Target::SKIP);
+        }
+        self.names = names;
+    }
+
+    /// Notes a record's bins for as long as they come in the usual order.
+    #[inline(always)]
+    pub(super) fn note_usual(&mut self, row: usize, bins: &mut Bins<'_>) {
+        let (row, usual) = (row % BLOCK_ROWS, &mut self.lanes[..self.usual]);
+        bins.pass_expected(usual, |lane| &lane.pattern, |lane, mark| lane.note(row, mark));
+    }
+
+    /// Notes a record's bins up to the next unknown one, which it gives.
+    #[inline(always)]
+    pub(super) fn note<'a>(
+        &mut self,
+        row: usize,
+        bins: &mut Bins<'a>,
+    ) -> Result<Option<Bin<'a>>, Malformed> {
+        let (row, lanes, mut rest) = (row % BLOCK_ROWS, self.lanes.as_mut_slice(), *bins);
+        let table = self.slots.table();
+        while !rest.is_empty() {
+            let before = rest;
+            let (name, mark) = rest.pass()?;
+            let target = table.target(name);
+            match lanes.get_mut(target.0) {
+                Some(lane) => lane.note(row, mark),
+                None if target == Target::UNKNOWN => {
+                    *bins = before;
+                    return bins.next();
+                }
+                None => {}
+            }
+        }
+        *bins = rest;
+        Ok(None)
+    }
+
+    /// What was noted of a wanted bin in this frame.
+    pub(super) fn found<'a>(&'a self, name: BinName, frame: &'a [u8]) -> Found<'a> {
+        let lane = &self.lanes[self.slots.table().target(name).0];
+        Found { frame, name, rows: lane.rows, marks: &lane.marks }
+    }
+
+    pub(super) fn clear(&mut self) {
+        self.lanes.iter_mut().for_each(|lane| lane.rows = Rows::default());
+    }
+}
+
+impl Lane {
+    #[inline(always)]
+    fn note(&mut self, row: usize, mark: BinMark) {
+        self.marks[row] = mark;
+        self.rows.0 |= 1 << row;
+    }
+}
+
+/// One bin's values in a block.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Found<'a> {
+    frame: &'a [u8],
+    name: BinName,
+    pub(super) rows: Rows,
+    marks: &'a [BinMark; BLOCK_ROWS],
+}
+
+impl<'a> Found<'a> {
+    #[inline(always)]
+    pub(super) fn value(self, row: usize) -> Result<(u8, Span<'a>), Malformed> {
+        self.marks[row].value(self.frame)
+    }
+
+    /// The value, if it is eight bytes of this particle.
+    #[inline(always)]
+    pub(super) fn word(self, row: usize, particle: u8) -> Option<u64> {
+        self.marks[row].word(self.frame, self.name, particle)
+    }
+
+    /// The value, if it is a short string.
+    #[inline(always)]
+    pub(super) fn short_string(self, row: usize) -> Option<Short<'a>> {
+        self.marks[row].short_string(self.frame, self.name)
+    }
+}

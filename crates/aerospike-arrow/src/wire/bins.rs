@@ -1,0 +1,252 @@
+//! The bins of a message: walking them, naming them and finding them again.
+
+use crate::error::Malformed;
+use crate::span::{Short, Span, WINDOW};
+use crate::value::particle;
+use crate::{MARKER_BIN, MAX_BIN_NAME};
+
+/// The bins of a message that are not yet read.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Bins<'a> {
+    /// Runs to the end of the frame.
+    rest: &'a [u8],
+    left: usize,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Bin<'a> {
+    pub(crate) name: BinName,
+    pub(crate) particle: u8,
+    pub(crate) span: Span<'a>,
+}
+
+/// A bin starts with its length, an operation, its particle type, a spare byte and its name's length.
+const BIN_HEADER: usize = 8;
+const NAME_LENGTH_AT: usize = BIN_HEADER - 1;
+/// Enough for the header and any name.
+const BIN_HEAD: usize = BIN_HEADER + MAX_BIN_NAME;
+
+impl<'a> Bins<'a> {
+    #[inline(always)]
+    pub(super) fn new(rest: &'a [u8], count: u16) -> Self {
+        Self { rest, left: count.into() }
+    }
+
+    #[inline(always)]
+    pub(crate) fn next(&mut self) -> Result<Option<Bin<'a>>, Malformed> {
+        if self.left == 0 {
+            return Ok(None);
+        }
+        let (name, _) = { *self }.pass()?;
+        let (particle, span);
+        (particle, span, self.rest) = split_value(self.rest)?;
+        self.left -= 1;
+        Ok(Some(Bin { name, particle, span }))
+    }
+
+    /// Passes over the next bin, which there must be, and leaves its value unchecked.
+    #[inline(always)]
+    pub(crate) fn pass(&mut self) -> Result<(BinName, BinMark), Malformed> {
+        let (length, name) = match self.rest.first_chunk() {
+            Some(head) => (bin_length(head), BinName::in_head(head)),
+            None => last_in_frame(self.rest),
+        };
+        let mark = BinMark(self.rest.len() as u32);
+        self.rest = self.rest.get(length..).ok_or(Malformed::Message)?;
+        self.left -= 1;
+        Ok((name.ok_or(Malformed::Message)?, mark))
+    }
+
+    /// Passes over bins for as long as they have the expected names.
+    #[inline(always)]
+    pub(crate) fn pass_expected<T>(
+        &mut self,
+        expected: &mut [T],
+        pattern: impl Fn(&T) -> &NamePattern,
+        mut note: impl FnMut(&mut T, BinMark),
+    ) {
+        let (count, mut rest) = (expected.len().min(self.left), self.rest);
+        let passed = expected[..count].iter_mut().position(|each| {
+            let head = rest.first_chunk().filter(|head| pattern(each).matches(head));
+            let Some(after) = head.and_then(|head| rest.get(bin_length(head)..)) else {
+                return true;
+            };
+            note(each, BinMark(rest.len() as u32));
+            rest = after;
+            false
+        });
+        *self = Self { rest, left: self.left - passed.unwrap_or(count) };
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.left == 0
+    }
+
+    /// Bytes left in the frame.
+    pub(crate) fn remaining(&self) -> usize {
+        self.rest.len()
+    }
+
+    /// Passes over any unread bins, and gives what follows the message.
+    #[inline(always)]
+    pub(crate) fn finish(mut self) -> Result<&'a [u8], Malformed> {
+        for _ in 0..self.left {
+            (_, _, self.rest) = split_value(self.rest)?;
+        }
+        Ok(self.rest)
+    }
+}
+
+/// The length and name of a bin that may be shorter than a head.
+#[cold]
+fn last_in_frame(bin: &[u8]) -> (usize, Option<BinName>) {
+    let head = std::array::from_fn(|at| bin.get(at).copied().unwrap_or_default());
+    (bin_length(&head), BinName::in_head(&head))
+}
+
+/// Its own length leaves out the four bytes that hold it.
+#[inline(always)]
+fn bin_length<const N: usize>(head: &[u8; N]) -> usize {
+    u32::from_be_bytes([head[0], head[1], head[2], head[3]]) as usize + 4
+}
+
+/// The particle type and value of the bin at the front, and what follows it.
+#[inline(always)]
+fn split_value(bin: &[u8]) -> Result<(u8, Span<'_>, &[u8]), Malformed> {
+    let header @ [.., particle, _, name_length] =
+        bin.first_chunk::<BIN_HEADER>().ok_or(Malformed::Message)?;
+    let (start, end) = (BIN_HEADER + usize::from(*name_length), bin_length(header));
+    if start > end || end > bin.len() {
+        return Err(Malformed::Message);
+    }
+    Ok((*particle, Span::before(&bin[start..], &bin[end..]), &bin[end..]))
+}
+
+/// Where a bin starts, counted back from the end of its frame. It borrows nothing.
+#[derive(Debug, Default, Clone, Copy)]
+pub(crate) struct BinMark(u32);
+
+impl BinMark {
+    /// The particle type and the value.
+    #[inline(always)]
+    pub(crate) fn value(self, frame: &[u8]) -> Result<(u8, Span<'_>), Malformed> {
+        let (particle, span, _) = split_value(self.onward(frame).ok_or(Malformed::Message)?)?;
+        Ok((particle, span))
+    }
+
+    #[inline(always)]
+    pub(crate) fn word(self, frame: &[u8], name: BinName, particle: u8) -> Option<u64> {
+        let (len, word) = self.window::<8, { BIN_HEAD + 8 }>(frame, name, particle)?;
+        (len == 8).then_some(u64::from_be_bytes(*word))
+    }
+
+    #[inline(always)]
+    pub(crate) fn short_string(self, frame: &[u8], name: BinName) -> Option<Short<'_>> {
+        let (len, window) =
+            self.window::<WINDOW, { BIN_HEAD + WINDOW }>(frame, name, particle::STRING)?;
+        Short::new(window, len)
+    }
+
+    /// The value's length and the `N` bytes from its start, if it is of this particle type.
+    #[inline(always)]
+    fn window<const N: usize, const WITH_HEAD: usize>(
+        self,
+        frame: &[u8],
+        name: BinName,
+        particle: u8,
+    ) -> Option<(usize, &[u8; N])> {
+        let bin = self.onward(frame)?.first_chunk::<WITH_HEAD>()?;
+        let start = BIN_HEADER + name.len();
+        let window = bin[start..].first_chunk().filter(|_| bin[5] == particle)?;
+        Some((bin_length(bin).wrapping_sub(start), window))
+    }
+
+    #[inline(always)]
+    fn onward(self, frame: &[u8]) -> Option<&[u8]> {
+        frame.get(frame.len().wrapping_sub(self.0 as usize)..)
+    }
+}
+
+/// Tells one name from all others, without looking up its length.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct NamePattern {
+    pub(crate) name: BinName,
+    mask: u128,
+}
+
+impl NamePattern {
+    #[inline(always)]
+    fn matches(&self, head: &[u8; BIN_HEAD]) -> bool {
+        name_and_beyond(head) & self.mask == self.name.0
+    }
+}
+
+#[inline(always)]
+fn name_and_beyond(head: &[u8; BIN_HEAD]) -> u128 {
+    u128::from_le_bytes(std::array::from_fn(|at| head[NAME_LENGTH_AT + at]))
+}
+
+/// A bin name after its length, as one zero-padded number, so that comparing two takes no loop.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct BinName(u128);
+
+/// The bytes that a name takes, by its length.
+const NAME_MASKS: [u128; MAX_BIN_NAME + 1] = {
+    let mut masks = [u128::MAX; MAX_BIN_NAME + 1];
+    let mut length = 0;
+    while length < masks.len() {
+        masks[length] >>= 8 * (MAX_BIN_NAME - length);
+        length += 1;
+    }
+    masks
+};
+
+impl BinName {
+    pub(crate) const MARKER: Self = Self::new(MARKER_BIN.as_bytes());
+    /// Equals no real name, since none is this long.
+    pub(crate) const NONE: Self = Self(u128::MAX);
+
+    /// `name` must have at most [`MAX_BIN_NAME`] bytes.
+    pub(crate) const fn new(name: &[u8]) -> Self {
+        let mut padded = [0; 16];
+        padded[0] = name.len() as u8;
+        padded.split_at_mut(1).1.split_at_mut(name.len()).0.copy_from_slice(name);
+        Self(u128::from_le_bytes(padded))
+    }
+
+    #[inline(always)]
+    fn in_head(head: &[u8; BIN_HEAD]) -> Option<Self> {
+        Some(Self(name_and_beyond(head) & NAME_MASKS.get(usize::from(head[NAME_LENGTH_AT]))?))
+    }
+
+    #[inline(always)]
+    fn len(self) -> usize {
+        self.0 as usize % (MAX_BIN_NAME + 1)
+    }
+
+    pub(crate) fn pattern(self) -> NamePattern {
+        NamePattern { name: self, mask: NAME_MASKS[self.len()] }
+    }
+
+    /// A hash whose high bits depend on every byte.
+    #[inline(always)]
+    pub(crate) fn spread(self) -> u64 {
+        let folded = self.0 as u64 ^ ((self.0 >> 64) as u64).rotate_left(29);
+        folded.wrapping_mul(0x9e37_79b9_7f4a_7c15)
+    }
+
+    /// Lends the name's bytes.
+    pub(crate) fn with_bytes<T>(self, take: impl FnOnce(&[u8]) -> T) -> T {
+        take(&self.0.to_le_bytes()[1..][..self.len()])
+    }
+
+    /// The name, unless it is not UTF-8.
+    pub(crate) fn text(self) -> Option<String> {
+        self.with_bytes(|bytes| String::from_utf8(bytes.to_vec()).ok())
+    }
+
+    pub(crate) fn lossy_text(self) -> String {
+        self.with_bytes(|bytes| String::from_utf8_lossy(bytes).into_owned())
+    }
+}
