@@ -3,6 +3,7 @@
 mod actions;
 mod bindings;
 mod budget;
+mod bursts;
 mod caller;
 mod command;
 mod download;
@@ -25,6 +26,7 @@ use prometheus_client::registry::Registry;
 
 use self::bindings::Bindings;
 use self::budget::Budget;
+use self::bursts::BurstBudget;
 use self::download::Cancelled;
 pub(crate) use self::lanes::{Lane, Lanes};
 use self::metrics::Metrics;
@@ -57,6 +59,7 @@ pub(crate) struct Gateway {
     sessions: Sessions,
     bindings: Bindings,
     uploads: Budget,
+    bursts: BurstBudget,
     cancelled: Cancelled,
     metrics: Metrics,
 }
@@ -70,7 +73,7 @@ impl Gateway {
         allows_writes: bool,
     ) -> Self {
         let sessions = Sessions::new(settings.session_timeout);
-        let (bindings, uploads, cancelled, metrics) = Default::default();
+        let (bindings, uploads, bursts, cancelled, metrics) = Default::default();
         Self {
             engine,
             auth,
@@ -80,6 +83,7 @@ impl Gateway {
             sessions,
             bindings,
             uploads,
+            bursts,
             cancelled,
             metrics,
         }

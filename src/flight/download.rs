@@ -12,12 +12,13 @@ use bytes::Bytes;
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
 use tokio::sync::{mpsc, oneshot, watch};
-use tokio::time::{Instant, timeout, timeout_at};
+use tokio::time::timeout;
 
+use super::bursts::{Batches, Burst, Gatherer};
 use super::caller::Caller;
 use super::command::{Command, select_all};
 use super::error::{Error, Result};
-use super::frames::{self, Chunks, Framer};
+use super::frames::Chunks;
 use super::{sessions, statements};
 use crate::proto::Ticket;
 use crate::proto::ticket::Source;
@@ -25,13 +26,9 @@ use crate::proto::ticket::Source;
 /// Proxies cut streams that are quiet, whatever pings pass. A message with no batch in it would end
 /// an ODBC result early, so the sign of life is a batch with no rows.
 const KEEP_ALIVE: Duration = Duration::from_secs(5);
-/// A light query's schema waits this long for its rows, so that a small result takes one write.
-const GATHERING_TIME: Duration = Duration::from_millis(5);
-const GATHERED_BYTES: usize = 64 << 10;
 const MAX_CANCELLED: usize = 4096;
 
 pub(super) type Download = BoxStream<'static, Result<Bytes>>;
-type Batches = BoxStream<'static, Result<RecordBatch>>;
 
 /// The ids of the latest queries to be cancelled, whose streams may be open or yet to come.
 #[derive(Default)]
@@ -73,7 +70,6 @@ pub(super) async fn start(caller: Arc<Caller>, sealed: &[u8]) -> Result<Download
         gateway.auth.sealer().open(sealed, caller.user())?;
     let source = source.ok_or_else(|| Error::Invalid("the ticket is of an unknown kind".into()))?;
 
-    // A batch is made only when the socket wants one, so a stalled endpoint holds no queue.
     let (want, wanted) = mpsc::channel(1);
     let (open, opened) = oneshot::channel();
     let mut producer = gateway.lanes.choose(is_light).spawn(async move {
@@ -89,8 +85,8 @@ pub(super) async fn start(caller: Arc<Caller>, sealed: &[u8]) -> Result<Download
 
     let messages: BoxStream<'static, Result<Chunks>> = Box::pin(async_stream::try_stream! {
         let _open = gateway.metrics.open_stream();
-        gateway.metrics.sent_bytes.inc_by(frames::length(&first) as u64);
-        yield first;
+        gateway.metrics.sent_bytes.inc_by(first.bytes as u64);
+        yield first.chunks;
         while let Some(empty_batch) = &empty_batch {
             let (give, mut given) = oneshot::channel();
             // If the producer has ended, `give` is dropped and the wait below says so.
@@ -101,9 +97,9 @@ pub(super) async fn start(caller: Arc<Caller>, sealed: &[u8]) -> Result<Download
                     Err(_) => yield empty_batch.clone(),
                 }
             };
-            let Ok(chunks) = next else { break };
-            gateway.metrics.sent_bytes.inc_by(frames::length(&chunks) as u64);
-            yield chunks;
+            let Ok(burst): Result<Burst, _> = next else { break };
+            gateway.metrics.sent_bytes.inc_by(burst.bytes as u64);
+            yield burst.chunks;
         }
         // Only the producer's own word ends a stream well: a panic must not pass for the end.
         (&mut producer).await??;
@@ -113,7 +109,7 @@ pub(super) async fn start(caller: Arc<Caller>, sealed: &[u8]) -> Result<Download
 
 struct Opening {
     /// The schema, and any batches that were gathered.
-    first: Chunks,
+    first: Burst,
     /// The sign of life, unless the result is already whole.
     empty_batch: Option<Chunks>,
 }
@@ -123,30 +119,25 @@ async fn produce(
     source: Source,
     is_light: bool,
     open: oneshot::Sender<Opening>,
-    mut wanted: mpsc::Receiver<oneshot::Sender<Chunks>>,
+    mut wanted: mpsc::Receiver<oneshot::Sender<Burst>>,
 ) -> Result<()> {
-    let (schema, mut batches) = read(caller, source).await?;
-    let mut framer = Framer::try_new(schema)?;
-    let mut first = framer.schema_message.clone();
-    let deadline = Instant::now() + GATHERING_TIME;
-    while is_light
-        && frames::length(&first) < GATHERED_BYTES
-        && let Ok(next) = timeout_at(deadline, batches.try_next()).await
-    {
-        let Some(batch) = next? else {
-            return open.send(Opening { first, empty_batch: None }).map_err(|_| Error::Cancelled);
+    let (schema, batches) = read(caller, source).await?;
+    let mut gatherer = Gatherer::try_new(schema, batches, caller.gateway.bursts.clone())?;
+    let first = gatherer.opening(is_light).await?;
+    let empty_batch = (!gatherer.has_ended).then(|| gatherer.framer.empty_batch.clone());
+    open.send(Opening { first, empty_batch }).map_err(|_| Error::Cancelled)?;
+    let mut asker = async || wanted.recv().await.ok_or(Error::Cancelled);
+    while !gatherer.has_ended {
+        // Beyond the budget, a batch is made only when the socket wants one.
+        let asked = if gatherer.is_within_budget { None } else { Some(asker().await?) };
+        let Some(burst) = gatherer.next().await? else { break };
+        let give = match asked {
+            Some(give) => give,
+            None => asker().await?,
         };
-        first.extend(framer.batch(&batch)?);
+        give.send(burst).map_err(|_| Error::Cancelled)?;
     }
-    let opening = Opening { first, empty_batch: Some(framer.empty_batch.clone()) };
-    open.send(opening).map_err(|_| Error::Cancelled)?;
-    loop {
-        let give = wanted.recv().await.ok_or(Error::Cancelled)?;
-        let Some(batch) = batches.try_next().await? else {
-            return Ok(());
-        };
-        give.send(framer.batch(&batch)?).map_err(|_| Error::Cancelled)?;
-    }
+    Ok(())
 }
 
 async fn read(caller: &Caller, source: Source) -> Result<(SchemaRef, Batches)> {

@@ -14,7 +14,7 @@ use tonic::transport::server::Connected;
 use crate::flight::Peer;
 
 /// Small enough to stay in the cache, here and in the client.
-const BUFFER_BYTES: usize = 64 << 10;
+const BUFFER_BYTES: usize = 256 << 10;
 
 pub(super) struct Connection {
     socket: BufWriter<TcpStream>,
