@@ -20,6 +20,12 @@ impl Rows {
     /// Drops rows from the front for as long as `take` takes them.
     #[inline(always)]
     pub(super) fn take_while_some(&mut self, mut take: impl FnMut(usize) -> Option<()>) {
+        if self.0 == u64::MAX {
+            // Counting takes fewer steps than finding each bit.
+            let left = (0..BLOCK_ROWS).find(|row| take(*row).is_none());
+            self.0 = left.map_or(0, |row| u64::MAX << row);
+            return;
+        }
         while self.0 != 0 && take(self.0.trailing_zeros() as usize).is_some() {
             self.0 &= self.0 - 1;
         }
@@ -54,6 +60,8 @@ pub(super) struct Block {
     /// First those of the usual bins, in the usual order.
     lanes: Vec<Lane>,
     usual: usize,
+    /// The rows that have all the usual bins. The lanes do not repeat them.
+    whole: Rows,
     slots: Slots,
 }
 
@@ -66,6 +74,7 @@ impl Block {
             others,
             lanes: Vec::new(),
             usual: 0,
+            whole: Rows::default(),
             slots: Slots::new(0, others),
         };
         block.arrange(&[]);
@@ -115,7 +124,10 @@ impl Block {
     #[inline(always)]
     pub(super) fn note_usual(&mut self, row: usize, bins: &mut Bins<'_>) {
         let (row, usual) = (row % BLOCK_ROWS, &mut self.lanes[..self.usual]);
-        bins.pass_expected(usual, |lane| &lane.pattern, |lane, mark| lane.note(row, mark));
+        match bins.pass_expected(usual, |lane| &lane.pattern, |lane, mark| lane.marks[row] = mark) {
+            passed if passed == usual.len() => self.whole.0 |= 1 << row,
+            passed => usual[..passed].iter_mut().for_each(|lane| lane.rows.0 |= 1 << row),
+        }
     }
 
     /// Notes a record's bins up to the next unknown one, which it gives.
@@ -132,7 +144,7 @@ impl Block {
             let (name, mark) = rest.pass()?;
             let target = table.target(name);
             match lanes.get_mut(target.0) {
-                Some(lane) => lane.note(row, mark),
+                Some(lane) => (lane.marks[row], lane.rows.0) = (mark, lane.rows.0 | 1 << row),
                 None if target == Target::UNKNOWN => {
                     *bins = before;
                     return bins.next();
@@ -146,20 +158,15 @@ impl Block {
 
     /// What was noted of a wanted bin in this frame.
     pub(super) fn found<'a>(&'a self, name: BinName, frame: &'a [u8]) -> Found<'a> {
-        let lane = &self.lanes[self.slots.table().target(name).0];
-        Found { frame, name, rows: lane.rows, marks: &lane.marks }
+        let Target(at) = self.slots.table().target(name);
+        let Lane { rows, marks, .. } = &self.lanes[at];
+        let rows = Rows(rows.0 | if at < self.usual { self.whole.0 } else { 0 });
+        Found { frame, name, rows, marks }
     }
 
     pub(super) fn clear(&mut self) {
+        self.whole = Rows::default();
         self.lanes.iter_mut().for_each(|lane| lane.rows = Rows::default());
-    }
-}
-
-impl Lane {
-    #[inline(always)]
-    fn note(&mut self, row: usize, mark: BinMark) {
-        self.marks[row] = mark;
-        self.rows.0 |= 1 << row;
     }
 }
 

@@ -126,7 +126,15 @@ fn a_record_reads_the_same_alone_and_among_others() {
     let mut rng = StdRng::seed_from_u64(7);
     for _ in 0..100 {
         let read = Read { misfits: MisfitPolicy::Null, ..random_read(&mut rng) };
-        let records: Vec<_> = (0..150).map(|_| random_record(&mut rng, false)).collect();
+        let mut records: Vec<_> = (0..150).map(|_| random_record(&mut rng, false)).collect();
+        // A block whose rows all have a bin takes another path.
+        if rng.random() {
+            let usual = records[0].clone();
+            records
+                .iter_mut()
+                .filter(|_| rng.random_ratio(63, 64))
+                .for_each(|it| it.clone_from(&usual));
+        }
         let frames: Vec<_> = records.chunks(rng.random_range(2..150)).map(<[_]>::concat).collect();
         let together = decode(&read, &frames).unwrap();
         assert_eq!(together.num_rows(), records.len());

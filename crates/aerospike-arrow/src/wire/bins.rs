@@ -57,14 +57,14 @@ impl<'a> Bins<'a> {
         Ok((name.ok_or(Malformed::Message)?, mark))
     }
 
-    /// Passes over bins for as long as they have the expected names.
+    /// Passes over bins for as long as they have the expected names, and gives how many did.
     #[inline(always)]
     pub(crate) fn pass_expected<T>(
         &mut self,
         expected: &mut [T],
         pattern: impl Fn(&T) -> &NamePattern,
         mut note: impl FnMut(&mut T, BinMark),
-    ) {
+    ) -> usize {
         let (count, mut rest) = (expected.len().min(self.left), self.rest);
         let passed = expected[..count].iter_mut().position(|each| {
             let head = rest.first_chunk().filter(|head| pattern(each).matches(head));
@@ -75,7 +75,9 @@ impl<'a> Bins<'a> {
             rest = after;
             false
         });
-        *self = Self { rest, left: self.left - passed.unwrap_or(count) };
+        let passed = passed.unwrap_or(count);
+        *self = Self { rest, left: self.left - passed };
+        passed
     }
 
     #[inline(always)]
@@ -137,29 +139,20 @@ impl BinMark {
 
     #[inline(always)]
     pub(crate) fn word(self, frame: &[u8], name: BinName, particle: u8) -> Option<u64> {
-        let (len, word) = self.window::<8, { BIN_HEAD + 8 }>(frame, name, particle)?;
-        (len == 8).then_some(u64::from_be_bytes(*word))
+        let bin = self.onward(frame)?.first_chunk::<{ BIN_HEAD + 8 }>()?;
+        let (start, header) = (BIN_HEADER + name.len(), u64::from_le_bytes(*bin.first_chunk()?));
+        // One comparison checks the length and the particle type.
+        let mask = u64::from_le_bytes([0xff, 0xff, 0xff, 0xff, 0, 0xff, 0, 0]);
+        let wanted = u64::from_le_bytes([0, 0, 0, start as u8 + 4, 0, particle, 0, 0]);
+        (header & mask == wanted).then_some(u64::from_be_bytes(*bin[start..].first_chunk()?))
     }
 
     #[inline(always)]
     pub(crate) fn short_string(self, frame: &[u8], name: BinName) -> Option<Short<'_>> {
-        let (len, window) =
-            self.window::<WINDOW, { BIN_HEAD + WINDOW }>(frame, name, particle::STRING)?;
-        Short::new(window, len)
-    }
-
-    /// The value's length and the `N` bytes from its start, if it is of this particle type.
-    #[inline(always)]
-    fn window<const N: usize, const WITH_HEAD: usize>(
-        self,
-        frame: &[u8],
-        name: BinName,
-        particle: u8,
-    ) -> Option<(usize, &[u8; N])> {
-        let bin = self.onward(frame)?.first_chunk::<WITH_HEAD>()?;
+        let bin = self.onward(frame)?.first_chunk::<{ BIN_HEAD + WINDOW }>()?;
         let start = BIN_HEADER + name.len();
-        let window = bin[start..].first_chunk().filter(|_| bin[5] == particle)?;
-        Some((bin_length(bin).wrapping_sub(start), window))
+        let window = bin[start..].first_chunk().filter(|_| bin[5] == particle::STRING)?;
+        Short::new(window, bin_length(bin).wrapping_sub(start))
     }
 
     #[inline(always)]
