@@ -235,12 +235,9 @@ impl Decoder {
             texts.put_short(place, text);
             return Ok(());
         }
-        let is_collection = matches!(
-            (particle, &self.values),
-            (particle::LIST, Values::List(_) | Values::Json(_))
-                | (particle::MAP, Values::Map(_) | Values::Row(_) | Values::Json(_))
-        );
-        if is_collection
+        let marked =
+            if let Some([0x90..=0x9f]) = span.peek() { particle::LIST } else { particle::MAP };
+        if particle == marked
             && let Some(outcome) =
                 self.put_next_if_collection(place, &mut Unpacker::new(span), misfits)
         {

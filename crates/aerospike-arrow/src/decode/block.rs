@@ -102,22 +102,21 @@ impl Block {
     fn arrange(&mut self, usual: &[BinName]) {
         self.slots = Slots::new(usual.len() + self.names.len(), self.others);
         self.lanes.clear();
-        let add_lanes = |block: &mut Self, names: &[BinName]| {
+        let mut add_lanes = |names: &[BinName]| {
             for name in names {
-                if block.slots.add(*name, Target(block.lanes.len())) {
+                if self.slots.add(*name, Target(self.lanes.len())) {
                     let (pattern, marks) = (name.pattern(), [BinMark::default(); BLOCK_ROWS]);
-                    block.lanes.push(Lane { pattern, rows: Rows::default(), marks });
+                    self.lanes.push(Lane { pattern, rows: Rows::default(), marks });
                 }
             }
+            self.lanes.len()
         };
-        add_lanes(self, usual);
-        self.usual = self.lanes.len();
-        let names = std::mem::take(&mut self.names);
-        add_lanes(self, &names[..self.wanted]);
-        for name in &names[self.wanted..] {
+        let (wanted, unwanted) = self.names.split_at(self.wanted);
+        self.usual = add_lanes(usual);
+        add_lanes(wanted);
+        for name in unwanted {
             self.slots.add(*name, Target::SKIP);
         }
-        self.names = names;
     }
 
     /// Notes a record's bins for as long as they come in the usual order.

@@ -15,8 +15,8 @@ use crate::msgpack::{PackedKey, Unpacker, pack};
 use crate::read::{Sink, Tally, Verdict};
 use crate::value::{Value, particle};
 use crate::wire::request::Body;
-use crate::wire::{FRAME_HEADER, field, op};
-use crate::{Column, JSON, MisfitPolicy, Read, Result, SetName, Source, TimeFormat};
+use crate::wire::{FRAME_HEADER, MESSAGE_HEADER, field, op};
+use crate::{Column, Error, JSON, MisfitPolicy, Read, Result, SetName, Source, TimeFormat};
 
 const BINS: [&str; 3] = ["a", "b", "fifteen_letters"];
 
@@ -141,6 +141,34 @@ fn a_record_reads_the_same_alone_and_among_others() {
         for (row, record) in records.into_iter().enumerate() {
             assert_eq!(together.slice(row, 1), decode(&read, &[record]).unwrap(), "row {row}");
         }
+    }
+}
+
+#[test]
+fn a_bin_that_belies_its_header_is_refused() {
+    let record = |kind, value: &[u8]| {
+        let mut body = Body::default();
+        body.op(op::READ, "a", kind, value);
+        body.message(0, Duration::ZERO).split_off(FRAME_HEADER)
+    };
+    let reading = |bin| Read::new(SetName::new("test", "fuzz"), vec![Column::bin(bin, JSON)]);
+    let sound = record(particle::LIST, &[0x91, 1]);
+    // The length leaves out the name's one byte, which is also the next message's first.
+    let mut too_short = record(particle::NIL, &[]);
+    too_short.pop();
+    too_short[MESSAGE_HEADER + 3] -= 1;
+    let mut expected = sound.clone();
+    expected[MESSAGE_HEADER + 8] = MESSAGE_HEADER as u8;
+    let map_as_list = record(particle::LIST, &[0x81, 1, 2]);
+
+    for (bin, first, second) in
+        [("a", &sound, &map_as_list), ("b", &sound, &too_short), ("b", &expected, &too_short)]
+    {
+        // Without the observer of `decode`, which would refuse the bin first.
+        let mut decoder = RecordDecoder::new(&reading(bin), Tally::default()).unwrap();
+        let frame = [&first[..], second, &sound].concat();
+        let outcome = decoder.fill(&mut frame.as_slice(), |_| Ok(Verdict::Record(&[0; 20])));
+        assert!(matches!(outcome, Err(Error::Corrupt(_))), "{bin} of {frame:?}");
     }
 }
 

@@ -266,8 +266,10 @@ mod tests {
 
     #[test]
     fn integers_have_their_digits() {
-        // Every value of each half, and the neighbours of every power of ten.
-        let halves = (0..1000).flat_map(|half| [half, half * 1001, half * 1000 + 999]);
+        // Every value of each half of six and of eight digits, and the neighbours of every power of ten.
+        let halves = [1000, 10_000].into_iter().flat_map(|base| {
+            (0..base).flat_map(move |half| [half, half * (base + 1), half * base + base - 1])
+        });
         let powers = (0..19).flat_map(|power| [-1, 0, 1].map(|step| 10_i64.pow(power) + step));
         for integer in halves.chain(powers).chain([i64::MAX]).flat_map(|it| [it, !it]) {
             let mut text = vec![b'['];

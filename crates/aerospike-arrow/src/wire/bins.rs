@@ -37,10 +37,8 @@ impl<'a> Bins<'a> {
         if self.left == 0 {
             return Ok(None);
         }
-        let (name, _) = { *self }.pass()?;
-        let (particle, span);
-        (particle, span, self.rest) = split_value(self.rest)?;
-        self.left -= 1;
+        let (particle, span) = value_at_front(self.rest)?;
+        let (name, _) = self.pass()?;
         Ok(Some(Bin { name, particle, span }))
     }
 
@@ -51,6 +49,7 @@ impl<'a> Bins<'a> {
             Some(head) => (bin_length(head), BinName::in_head(head)),
             None => last_in_frame(self.rest),
         };
+        let name = name.filter(|name| name.fits_in(length));
         let mark = BinMark(self.rest.len() as u32);
         self.rest = self.rest.get(length..).ok_or(Malformed::Message)?;
         self.left -= 1;
@@ -68,7 +67,8 @@ impl<'a> Bins<'a> {
         let (count, mut rest) = (expected.len().min(self.left), self.rest);
         let passed = expected[..count].iter_mut().position(|each| {
             let head = rest.first_chunk().filter(|head| pattern(each).matches(head));
-            let Some(after) = head.and_then(|head| rest.get(bin_length(head)..)) else {
+            let length = head.map(bin_length).filter(|length| pattern(each).name.fits_in(*length));
+            let Some(after) = length.and_then(|length| rest.get(length..)) else {
                 return true;
             };
             note(each, BinMark(rest.len() as u32));
@@ -93,8 +93,8 @@ impl<'a> Bins<'a> {
     /// Passes over any unread bins, and gives what follows the message.
     #[inline(always)]
     pub(crate) fn finish(mut self) -> Result<&'a [u8], Malformed> {
-        for _ in 0..self.left {
-            (_, _, self.rest) = split_value(self.rest)?;
+        while !self.is_empty() {
+            self.pass()?;
         }
         Ok(self.rest)
     }
@@ -113,16 +113,16 @@ fn bin_length<const N: usize>(head: &[u8; N]) -> usize {
     u32::from_be_bytes([head[0], head[1], head[2], head[3]]) as usize + 4
 }
 
-/// The particle type and value of the bin at the front, and what follows it.
+/// The particle type and value of the bin at the front.
 #[inline(always)]
-fn split_value(bin: &[u8]) -> Result<(u8, Span<'_>, &[u8]), Malformed> {
+fn value_at_front(bin: &[u8]) -> Result<(u8, Span<'_>), Malformed> {
     let header @ [.., particle, _, name_length] =
         bin.first_chunk::<BIN_HEADER>().ok_or(Malformed::Message)?;
     let (start, end) = (BIN_HEADER + usize::from(*name_length), bin_length(header));
     if start > end || end > bin.len() {
         return Err(Malformed::Message);
     }
-    Ok((*particle, Span::before(&bin[start..], &bin[end..]), &bin[end..]))
+    Ok((*particle, Span::before(&bin[start..], &bin[end..])))
 }
 
 /// Where a bin starts, counted back from the end of its frame. It borrows nothing.
@@ -133,8 +133,7 @@ impl BinMark {
     /// The particle type and the value.
     #[inline(always)]
     pub(crate) fn value(self, frame: &[u8]) -> Result<(u8, Span<'_>), Malformed> {
-        let (particle, span, _) = split_value(self.onward(frame).ok_or(Malformed::Message)?)?;
-        Ok((particle, span))
+        value_at_front(self.onward(frame).ok_or(Malformed::Message)?)
     }
 
     #[inline(always)]
@@ -216,6 +215,12 @@ impl BinName {
     #[inline(always)]
     fn len(self) -> usize {
         self.0 as usize % (MAX_BIN_NAME + 1)
+    }
+
+    /// Whether a bin of this length has room for its header and this name.
+    #[inline(always)]
+    fn fits_in(self, length: usize) -> bool {
+        BIN_HEADER + self.len() <= length
     }
 
     pub(crate) fn pattern(self) -> NamePattern {

@@ -141,7 +141,7 @@ impl Run {
         });
         let parts: Vec<_> = parts.try_collect()?;
         if let Some(bound) = reusable {
-            let ready = Ready::start(Arc::clone(&schema), bound);
+            let ready = Ready::start(Arc::clone(&schema), bound, is_light);
             self.engine.ready_plans.keep(self.id, parts[0].len(), ready);
         }
         Ok(Outcome::Query(Query { parts, schema, ordered: count == 1, is_light }))

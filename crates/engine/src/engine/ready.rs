@@ -10,7 +10,7 @@ use crate::Right;
 use crate::error::{Error, Result};
 use crate::names::FullName;
 use crate::part::only_scan;
-use crate::query::{Bound, is_light};
+use crate::query::Bound;
 use crate::run::Run;
 
 /// A ticket may never come back, so no more records than this are read before it does.
@@ -35,13 +35,13 @@ enum Progress {
 }
 
 impl Ready {
-    pub(super) fn start(schema: SchemaRef, bound: Bound) -> Self {
+    pub(super) fn start(schema: SchemaRef, bound: Bound, is_light: bool) -> Self {
         let tables = bound.resolved.names().collect();
-        let keys = only_scan(&bound.plan)
-            .and_then(|(set, keys)| keys.filter(|_| set.options.forced_index.is_none()));
-        let progress = if !is_light(&bound.plan) {
+        let progress = if !is_light {
             Progress::Waiting(Box::new(bound))
-        } else if keys.is_some_and(|keys| keys <= MAX_KEYS_READ_AHEAD) {
+        } else if let Some((set, Some(..=MAX_KEYS_READ_AHEAD))) = only_scan(&bound.plan)
+            && set.options.forced_index.is_none()
+        {
             let reading = async { Ok(bound.stream().await?.try_collect().await?) };
             Progress::Reading(AbortOnDropHandle::new(tokio::spawn(reading)))
         } else {
