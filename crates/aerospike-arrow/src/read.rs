@@ -56,6 +56,8 @@ pub struct Read {
     pub may_drop_empty_records: bool,
     /// About how many records the server passes over in a scan, if that is known.
     pub walked_records: Option<u64>,
+    /// Stops batches from growing past about this size. They start at about a megabyte regardless.
+    pub max_batch_bytes: usize,
     pub observer: Arc<ReadStats>,
 }
 
@@ -76,6 +78,7 @@ impl Read {
             unknown_bins: UnknownBins::Report,
             may_drop_empty_records: false,
             walked_records: None,
+            max_batch_bytes: usize::MAX,
             observer: Arc::default(),
         }
     }

@@ -204,11 +204,8 @@ impl Bound {
                 catalog.connection.sample(&table.set).await?;
             }
         }
-        let batch_bytes = match self.state.runtime_env().memory_pool.memory_limit() {
-            MemoryLimit::Finite(limit) => BATCH_BYTES.min(limit as u64 / BATCHES_IN_MEMORY),
-            _ => BATCH_BYTES,
-        };
-        let rows = (batch_bytes / record_bytes).clamp(*BATCH_ROWS.start(), *BATCH_ROWS.end());
+        let rows = batch_bytes(&self.state) / record_bytes;
+        let rows = rows.clamp(*BATCH_ROWS.start(), *BATCH_ROWS.end());
         self.state
             .config_mut()
             .options_mut()
@@ -249,6 +246,14 @@ impl Bound {
              Change it, or RESET SESSION sindex_name",
             self.resolved.scans[0].catalog.settings.index_table_name
         ))
+    }
+}
+
+/// An operator is charged for whole batches, so their size must suit the memory limit.
+pub(crate) fn batch_bytes(state: &SessionState) -> u64 {
+    match state.runtime_env().memory_pool.memory_limit() {
+        MemoryLimit::Finite(limit) => BATCH_BYTES.min(limit as u64 / BATCHES_IN_MEMORY),
+        _ => BATCH_BYTES,
     }
 }
 

@@ -51,6 +51,7 @@ pub(crate) struct ScanOptions {
     pub(crate) started: SystemTime,
     pub(crate) rate_limit: Option<RateLimit>,
     pub(crate) freshness: Freshness,
+    pub(crate) max_batch_bytes: usize,
     /// The statement copies `*`, so a bin that inference missed would be lost.
     pub(crate) copies_all_bins: bool,
 }

@@ -49,6 +49,7 @@ pub(crate) struct RecordDecoder {
     unmeasured: usize,
     full: bool,
     batch_bytes: usize,
+    later_batch_bytes: usize,
     batches: usize,
 }
 
@@ -79,6 +80,7 @@ impl RecordDecoder {
             unmeasured: 0,
             full: false,
             batch_bytes: FIRST_BATCH_BYTES,
+            later_batch_bytes: read.max_batch_bytes.clamp(FIRST_BATCH_BYTES, BATCH_BYTES),
             batches: 0,
         })
     }
@@ -252,7 +254,7 @@ impl Sink for RecordDecoder {
         (self.unmeasured, self.full) = (0, false);
         self.batches += 1;
         if self.batches == FIRST_BATCHES {
-            self.batch_bytes = BATCH_BYTES;
+            self.batch_bytes = self.later_batch_bytes;
         }
         let arrays = self.decoders.iter_mut();
         Ok(RecordBatch::try_new_with_options(

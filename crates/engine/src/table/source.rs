@@ -135,6 +135,7 @@ impl SetSource {
         read.misfits = catalog.settings.misfits;
         read.records_per_second = options.rate_limit.clone();
         read.now = options.started;
+        read.max_batch_bytes = options.max_batch_bytes;
         read.observer = Arc::clone(&self.received);
         read.walked_records = Some(plan.size.walked_records());
         read.may_drop_empty_records = self.scan.skips_null_rows;

@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-use aeroflight_engine::{Engine, EngineSettings, ErrorKind};
+use aeroflight_engine::{Engine, EngineSettings, ErrorKind, Outcome};
 use aeroflight_testbed::Testbed;
 use aeroflight_testbed::sim::{Fault, Record};
+use futures::StreamExt;
 
 use crate::gateway::{Gateway, Setup, catalog, definition, eventually};
 
@@ -110,6 +111,14 @@ async fn sorts_and_aggregates_of_ten_times_the_memory_limit_finish_and_a_join_fa
     setup.settings.memory_limit = LIMIT;
     let gateway = Gateway::with(&bed, setup).await;
 
+    // A sort is charged for the whole of each batch that the scan makes.
+    let Outcome::Query(scan) = gateway.submit("SELECT text FROM heavy", None).await.unwrap() else {
+        panic!()
+    };
+    let mut batches = gateway.engine.read(None, &scan.parts[0]).await.unwrap();
+    while let Some(batch) = batches.next().await {
+        assert!(batch.unwrap().get_array_memory_size() < LIMIT / 12);
+    }
     gateway
         .expect(
             "SELECT substr(text, 1, 5) FROM heavy ORDER BY text OFFSET 15998",
