@@ -4,7 +4,6 @@ pub(crate) mod dispatch;
 mod draft;
 mod ready;
 
-use std::num::NonZeroUsize;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
@@ -13,7 +12,6 @@ use aerospike_arrow::RateLimit;
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use datafusion::execution::disk_manager::{DiskManagerBuilder, DiskManagerMode};
-use datafusion::execution::memory_pool::{FairSpillPool, TrackConsumersPool};
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::execution::{SendableRecordBatchStream, SessionState, SessionStateBuilder};
 use datafusion::physical_plan::operator_statistics::StatisticsRegistry;
@@ -30,6 +28,7 @@ use crate::catalog::Catalog;
 use crate::catalog::cached::Cache;
 use crate::catalog::connection::Freshness;
 use crate::error::{Error, Result, bail, error};
+use crate::memory::{QueryMemory, max_threads};
 use crate::part::Part;
 use crate::ready_plans::ReadyPlans;
 use crate::resolver::RATE_LIMIT_LIFETIME;
@@ -225,14 +224,12 @@ impl Engine {
 }
 
 fn session_state(settings: &EngineSettings) -> Result<SessionState> {
-    let pool =
-        TrackConsumersPool::new(FairSpillPool::new(settings.memory_limit), NonZeroUsize::MIN);
     let spill_mode = settings
         .spill_dir
         .clone()
         .map_or(DiskManagerMode::OsTmpDirectory, |dir| DiskManagerMode::Directories(vec![dir]));
     let runtime = RuntimeEnvBuilder::new()
-        .with_memory_pool(Arc::new(pool))
+        .with_memory_pool(Arc::new(QueryMemory::new(settings.memory_limit)))
         .with_disk_manager_builder(DiskManagerBuilder::default().with_mode(spill_mode))
         .build_arc()?;
     let mut state = aeroflight_sql::configure(SessionStateBuilder::new())
@@ -244,9 +241,11 @@ fn session_state(settings: &EngineSettings) -> Result<SessionState> {
     let options = state.config_mut().options_mut();
     options.execution.use_row_number_estimates_to_optimize_partitioning = true;
     options.optimizer.hash_join_inlist_pushdown_max_distinct_values = MAX_JOIN_LOOK_UPS;
-    options.execution.sort_spill_reservation_bytes =
-        options.execution.sort_spill_reservation_bytes.min(settings.memory_limit / 16);
     options.optimizer.hash_join_inlist_pushdown_max_size = MAX_JOIN_LOOK_UPS * 256;
+    // The pool keeps a share for each sort's merge, so a small sort need not book one.
+    options.execution.sort_spill_reservation_bytes = 0;
+    options.execution.target_partitions =
+        options.execution.target_partitions.min(max_threads(settings.memory_limit));
     Ok(state)
 }
 

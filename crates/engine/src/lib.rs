@@ -16,6 +16,7 @@ mod ingest;
 mod last_good;
 mod lineage;
 mod listing;
+mod memory;
 mod metadata;
 mod metrics;
 mod names;

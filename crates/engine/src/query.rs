@@ -6,7 +6,6 @@ use std::sync::Arc;
 use aerospike_arrow::{BinSearch, MAX_BIN_NAME};
 use arrow::datatypes::{DataType, SchemaRef};
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
-use datafusion::execution::memory_pool::MemoryLimit;
 use datafusion::execution::{SendableRecordBatchStream, SessionState};
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::physical_plan::coop::CooperativeExec;
@@ -19,15 +18,13 @@ use crate::catalog::connection::Freshness;
 use crate::catalog::table::is_key_type;
 use crate::error::{Result, bail, error};
 use crate::lineage::key_equality::{self, ComparedTypes};
+use crate::memory::batch_bytes;
 use crate::resolver::{Reading, Resolved, Resolver};
 use crate::run::Run;
 use crate::table::{SetTable, access_path, null_skipping};
 use crate::wire;
 
-/// Operators gather rows into batches by count, so the count must suit the records' size.
-const BATCH_BYTES: u64 = 4 << 20;
 const ASSUMED_ROW_BYTES: u64 = 512;
-const BATCHES_IN_MEMORY: u64 = 64;
 const BATCH_ROWS: std::ops::RangeInclusive<u64> = 16..=32_768;
 
 /// A query whose names are all resolved.
@@ -204,7 +201,7 @@ impl Bound {
                 catalog.connection.sample(&table.set).await?;
             }
         }
-        let rows = batch_bytes(&self.state) / record_bytes;
+        let rows = batch_bytes(&self.state) as u64 / record_bytes;
         let rows = rows.clamp(*BATCH_ROWS.start(), *BATCH_ROWS.end());
         self.state
             .config_mut()
@@ -246,14 +243,6 @@ impl Bound {
              Change it, or RESET SESSION sindex_name",
             self.resolved.scans[0].catalog.settings.index_table_name
         ))
-    }
-}
-
-/// An operator is charged for whole batches, so their size must suit the memory limit.
-pub(crate) fn batch_bytes(state: &SessionState) -> u64 {
-    match state.runtime_env().memory_pool.memory_limit() {
-        MemoryLimit::Finite(limit) => BATCH_BYTES.min(limit as u64 / BATCHES_IN_MEMORY),
-        _ => BATCH_BYTES,
     }
 }
 

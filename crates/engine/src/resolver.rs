@@ -22,9 +22,9 @@ use crate::catalog::objects::{ExternalTable, Function, Relation, View};
 use crate::catalog::table::{Table, TableSpec};
 use crate::error::Result;
 use crate::lineage::key_equality::ComparedTypes;
+use crate::memory::batch_bytes;
 use crate::names::{self, FullName};
 use crate::part::Share;
-use crate::query::batch_bytes;
 use crate::run::{Place, Run};
 use crate::statement::Name;
 use crate::table::{ScanOptions, SetTable};
@@ -198,7 +198,7 @@ impl<'a> Resolver<'a> {
             started: self.run.started.into(),
             rate_limit: self.run.rate_limit(&catalog, share.count).await?,
             freshness: if *is_current { Freshness::Current } else { Freshness::Recent },
-            max_batch_bytes: batch_bytes(&self.run.engine.state) as usize,
+            max_batch_bytes: batch_bytes(&self.run.engine.state),
             copies_all_bins: *is_copy,
         };
         self.mentions_key.fetch_or(!table.columns[table.key].hidden, Ordering::Relaxed);

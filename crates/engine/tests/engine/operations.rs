@@ -119,18 +119,30 @@ async fn sorts_and_aggregates_of_ten_times_the_memory_limit_finish_and_a_join_fa
     while let Some(batch) = batches.next().await {
         assert!(batch.unwrap().get_array_memory_size() < LIMIT / 12);
     }
-    gateway
-        .expect(
-            "SELECT substr(text, 1, 5) FROM heavy ORDER BY text OFFSET 15998",
-            &["15998", "15999"],
-        )
-        .await;
-    gateway
-        .expect(
-            "SELECT count(*), max(n) FROM (SELECT text, count(*) AS n FROM heavy GROUP BY text)",
-            &["16000|1"],
-        )
-        .await;
+    let sort = async || {
+        let sql = "SELECT substr(text, 1, 5) FROM heavy ORDER BY text OFFSET 15998";
+        gateway.expect(sql, &["15998", "15999"]).await;
+    };
+    let aggregate = async || {
+        let sql =
+            "SELECT count(*), max(n) FROM (SELECT text, count(*) AS n FROM heavy GROUP BY text)";
+        gateway.expect(sql, &["16000|1"]).await;
+    };
+    sort().await;
+    aggregate().await;
+    // Nor do they starve each other, or the small queries beside them.
+    let small_joins = async {
+        let sql = "SELECT count(*) FROM UNNEST(sequence(1, 10000)) a (n) \
+                   JOIN UNNEST(sequence(1, 10000)) b (n) ON a.n = b.n";
+        loop {
+            gateway.expect(sql, &["10000"]).await;
+            tokio::time::sleep(Duration::from_millis(100)).await;
+        }
+    };
+    tokio::select! {
+        _ = futures::future::join3(sort(), sort(), aggregate()) => {}
+        () = small_joins => {}
+    }
     let joined = gateway
         .refuses(
             "SELECT count(*) FROM heavy a JOIN heavy b ON a.text = b.text",
