@@ -6,22 +6,24 @@
 mod block;
 mod buffers;
 mod collection;
+mod column;
 mod decimal;
 #[cfg(test)]
 mod fuzz;
 pub(crate) mod json;
 mod number;
+mod pen;
 mod record;
 mod row;
 mod slots;
 mod time;
 
+use std::hint::cold_path;
 use std::ops::Range;
 
 use arrow::array::{ArrayData, ArrayDataBuilder};
 use arrow::datatypes::DataType;
 
-use self::block::{Found, Rows};
 use self::buffers::{Buffers, ByteStrings, Cells, Flags, Validity};
 use self::collection::{ListDecoder, MapDecoder};
 use self::decimal::DecimalReader;
@@ -184,41 +186,6 @@ impl Decoder {
         Self { validity: Validity::of_members(), ..self }
     }
 
-    /// Puts a bin's values in the block that starts at `first`. A fault comes with its row.
-    #[inline(never)]
-    fn put_block(
-        &mut self,
-        first: usize,
-        found: Found<'_>,
-        misfits: &mut Misfits,
-    ) -> Result<(), (usize, Fault)> {
-        self.validity.claim_block(first, found.rows);
-        for row in self.put_while_common(first, found) {
-            let (particle, span) = found.value(row).map_err(|cause| (row, cause.into()))?;
-            self.put_particle(first + row, particle, span, misfits)
-                .map_err(|fault| (row, fault))?;
-        }
-        Ok(())
-    }
-
-    /// The commonest pairs of type and particle have loops of their own. Gives the rows left over.
-    #[inline(never)]
-    fn put_while_common(&mut self, first: usize, found: Found<'_>) -> Rows {
-        let mut rows = found.rows;
-        match &mut self.values {
-            Values::Words(particle, words) => {
-                let (particle, words) = (*particle, words.block(first));
-                rows.take_while_some(|row| found.word(row, particle).map(|word| words[row] = word));
-            }
-            Values::Text(texts) => {
-                let ascii = |row| found.short_string(row).filter(|text| text.is_ascii());
-                texts.put_shorts(first, &mut rows, ascii);
-            }
-            _ => {}
-        }
-        rows
-    }
-
     /// Puts a bin's value or a stored key.
     #[inline(always)]
     fn put_particle(
@@ -235,14 +202,6 @@ impl Decoder {
             texts.put_short(place, text);
             return Ok(());
         }
-        let marked =
-            if let Some([0x90..=0x9f]) = span.peek() { particle::LIST } else { particle::MAP };
-        if particle == marked
-            && let Some(outcome) =
-                self.put_next_if_collection(place, &mut Unpacker::new(span), misfits)
-        {
-            return outcome;
-        }
         let (value, mut contents) = Value::of_particle(particle, span)?;
         self.put(place, value, &mut contents, misfits)
     }
@@ -257,10 +216,10 @@ impl Decoder {
     ) -> Result<(), Fault> {
         match self.put_next_if_common(place, contents) {
             Some(()) => Ok(()),
-            None => contents.lend(|contents| {
-                self.put_next_if_collection(place, contents, misfits)
-                    .unwrap_or_else(|| self.put_any_next::<true>(place, contents, misfits))
-            }),
+            None => {
+                cold_path();
+                contents.lend(|contents| self.put_any_next::<true>(place, contents, misfits))
+            }
         }
     }
 
@@ -274,7 +233,10 @@ impl Decoder {
     ) -> Result<(), Fault> {
         match self.put_next_if_common(place, contents) {
             Some(()) => Ok(()),
-            None => contents.lend(|contents| self.put_any_next::<false>(place, contents, misfits)),
+            None => {
+                cold_path();
+                contents.lend(|contents| self.put_any_next::<false>(place, contents, misfits))
+            }
         }
     }
 
@@ -286,36 +248,33 @@ impl Decoder {
                 let integer = contents.common_integer()?;
                 *words.at(place) = integer.cast_unsigned();
             }
+            Values::Words(_, words) => {
+                let double = contents.double()?;
+                *words.at(place) = double.to_bits();
+            }
             _ => return None,
         }
         Some(())
     }
 
-    /// Puts a small list or map as [`Self::put`] does, and reads nothing else.
+    /// As [`Self::put_next`], but a small row takes no call either.
     #[inline(always)]
-    fn put_next_if_collection(
+    fn put_next_item(
         &mut self,
         place: usize,
         contents: &mut Unpacker<'_>,
         misfits: &mut Misfits,
-    ) -> Option<Result<(), Fault>> {
+    ) -> Result<(), Fault> {
         let start = *contents;
-        let outcome = match &mut self.values {
-            Values::Row(row) => row.put(place, contents.short_map()?, contents, misfits),
-            Values::List(list) => list.put(place, contents.short_list()?, contents, misfits),
-            Values::Map(map) => map.put(place, contents.short_map()?, contents, misfits),
-            Values::Json(texts) => match contents.short_map() {
-                Some(len) => texts.put_with(place, |text| json::write_map(text, len, contents, 1)),
-                None => {
-                    let len = contents.short_list()?;
-                    texts.put_with(place, |text| json::write_list(text, len, contents, 1))
-                }
-            },
-            _ => return None,
-        };
-        let Err(fault) = outcome else { return Some(Ok(())) };
-        *contents = start;
-        Some(self.forgive(place, fault, misfits).and_then(|()| Ok(contents.skip(1)?)))
+        if let Values::Row(row) = &mut self.values
+            && let Some(length) = contents.short_map()
+        {
+            let Err(fault) = row.put(place, length, contents, misfits) else { return Ok(()) };
+            *contents = start;
+            self.forgive(place, fault, misfits)?;
+            return Ok(contents.lend(|contents| contents.skip(1))?);
+        }
+        self.put_next(place, contents, misfits)
     }
 
     #[inline(never)]
@@ -392,12 +351,30 @@ impl Decoder {
             (Values::Json(values), _) => {
                 values.put_with(place, |text| json::write(text, value, contents, 0))?;
             }
-            (Values::List(list), Value::List(len)) => list.put(place, len, contents, misfits)?,
-            (Values::Map(map), Value::Map(len)) => map.put(place, len, contents, misfits)?,
-            (Values::Row(row), Value::Map(len)) => row.put(place, len, contents, misfits)?,
+            (Values::List(_), Value::List(len))
+            | (Values::Map(_) | Values::Row(_), Value::Map(len)) => {
+                self.put_members(place, len, contents, misfits)?;
+            }
             _ => return Err(Reason::Type.of(value)),
         }
         Ok(())
+    }
+
+    /// Puts a list or map whose head has been read, and suits the type.
+    #[inline(never)]
+    fn put_members(
+        &mut self,
+        place: usize,
+        length: u32,
+        contents: &mut Unpacker<'_>,
+        misfits: &mut Misfits,
+    ) -> Result<(), Fault> {
+        contents.lend(|contents| match &mut self.values {
+            Values::List(list) => list.put(place, length, contents, misfits),
+            Values::Map(map) => map.put(place, length, contents, misfits),
+            Values::Row(row) => row.put(place, length, contents, misfits),
+            _ => Err(Fault::Misfit(ValueKind::Map, Reason::Type)),
+        })
     }
 
     /// Empties these places. There must be no value after them.

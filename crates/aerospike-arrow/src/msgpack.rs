@@ -1,37 +1,61 @@
 //! Aerospike's msgpack, in which strings carry a particle type and collections an order marker.
 
+mod pack;
+
+use std::hint::cold_path;
+use std::num::NonZeroU8;
+
+pub(crate) use self::pack::pack;
 use crate::error::Malformed;
 use crate::span::{Short, Span, WINDOW};
 use crate::value::{Value, particle};
 
-/// How to cut an integer out of eight bytes. Widths vary from value to value, so a
-/// table is quicker than a branch.
-#[derive(Clone, Copy)]
-struct IntegerForm {
-    /// With the marker. Zero if the marker is no integer's.
-    len: u8,
-    digits_at: u8,
-    shift: u8,
-    mask: i64,
+/// The longest string whose marker holds its length, which counts the particle type.
+const MAX_SHORT_STRING: usize = 30;
+
+/// How to cut an integer out of eight bytes, by its marker. Widths vary from value to value, so
+/// tables are quicker than a branch. Unsigned integers of 64 bits are left out.
+struct IntegerForms {
+    /// With the marker. `None` if the marker is no integer's.
+    len: [Option<NonZeroU8>; 256],
+    has_marker: [bool; 256],
+    shift: [u8; 256],
+    mask: [i64; 256],
 }
 
-/// By marker. Unsigned integers of 64 bits are left out.
-static INTEGER_FORMS: [IntegerForm; 256] = {
-    let mut forms = [IntegerForm { len: 0, digits_at: 0, shift: 0, mask: 0 }; 256];
+static INTEGER_FORMS: IntegerForms = {
+    let mut forms = IntegerForms {
+        len: [None; 256],
+        has_marker: [false; 256],
+        shift: [0; 256],
+        mask: [0; 256],
+    };
     let mut marker = 0;
-    while marker < forms.len() {
-        let (digits_at, width, is_signed) = match marker {
-            0x00..=0x7f | 0xe0..=0xff => (0, 1, true),
-            0xcc..=0xce => (1, 1 << (marker - 0xcc), false),
-            0xd0..=0xd3 => (1, 1 << (marker - 0xd0), true),
-            _ => (0, 0, true),
+    while marker < 256 {
+        let (has_marker, width, is_signed) = match marker {
+            0x00..=0x7f | 0xe0..=0xff => (false, 1, true),
+            0xcc..=0xce => (true, 1 << (marker - 0xcc), false),
+            0xd0..=0xd3 => (true, 1 << (marker - 0xd0), true),
+            _ => (false, 0, true),
         };
-        let mask = if is_signed { -1 } else { (1 << (8 * width)) - 1 };
-        forms[marker] =
-            IntegerForm { len: digits_at + width, digits_at, shift: 64 - 8 * width, mask };
+        forms.len[marker] = NonZeroU8::new(has_marker as u8 + width);
+        forms.has_marker[marker] = has_marker;
+        forms.shift[marker] = 64 - 8 * width;
+        forms.mask[marker] = if is_signed { -1 } else { (1 << (8 * width)) - 1 };
         marker += 1;
     }
     forms
+};
+
+/// By marker. An extension that comes first in a list or map marks its order.
+static IS_EXTENSION: [bool; 256] = {
+    let mut flags = [false; 256];
+    let mut marker = 0;
+    while marker < flags.len() {
+        flags[marker] = matches!(marker, 0xc7..=0xc9 | 0xd4..=0xd8);
+        marker += 1;
+    }
+    flags
 };
 
 /// A string in its shortest packing, of which the first 16 bytes compare at once.
@@ -60,6 +84,13 @@ impl PackedKey {
     fn ends_like(&self, span: Span<'_>) -> bool {
         span.bytes().get(size_of::<u128>()..self.len) == Some(&self.rest)
     }
+}
+
+/// The start of a list or map, with its number of members or entries.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Head {
+    List(u32),
+    Map(u32),
 }
 
 /// A position in msgpack. Copy it to come back to a value.
@@ -94,12 +125,11 @@ impl<'a> Unpacker<'a> {
         &mut self,
         test: impl FnOnce(Short<'a, N>) -> bool,
     ) -> Option<Short<'a, N>> {
-        let [marker @ 0xa1..=0xbf, particle::STRING, window @ ..] =
-            self.rest.peek::<{ 2 + WINDOW }>()?
-        else {
-            return None;
-        };
-        let len = usize::from(marker - 0xa1);
+        let [marker, particle, window @ ..] = self.rest.peek::<{ 2 + WINDOW }>()?;
+        // One comparison checks the marker and the particle type.
+        let empty = u16::from_le_bytes([0xa1, particle::STRING]);
+        let len = usize::from(u16::from_le_bytes([*marker, *particle])).wrapping_sub(empty.into());
+        (len <= MAX_SHORT_STRING.min(N)).then_some(())?;
         let text = Short::new(window.first_chunk()?, len).filter(|text| test(*text))?;
         self.rest.take(2 + len).map(|_| text)
     }
@@ -108,44 +138,68 @@ impl<'a> Unpacker<'a> {
     #[inline(always)]
     pub(crate) fn string_like(&mut self, wanted: &PackedKey) -> Option<()> {
         let start = u128::from_le_bytes(*self.rest.peek()?);
-        (start & wanted.mask == wanted.start).then_some(())?;
-        if !wanted.rest.is_empty() && !wanted.ends_like(self.rest) {
+        if start & wanted.mask != wanted.start {
             return None;
         }
+        if wanted.len > size_of::<u128>() {
+            cold_path();
+            wanted.ends_like(self.rest).then_some(())?;
+            // Apart from the one below, which is known to stay within the window.
+            return self.rest.take(wanted.len).map(drop);
+        }
         self.rest.take(wanted.len).map(drop)
+    }
+
+    /// Takes the head of the next value only if it is a list or map of under 16 members.
+    #[inline(always)]
+    pub(crate) fn short_head(&mut self) -> Option<Head> {
+        self.short_map().map(Head::Map).or_else(|| self.short_list().map(Head::List))
     }
 
     /// Takes the head of the next value only if it is a list of under 16 members, in no order.
     #[inline(always)]
     pub(crate) fn short_list(&mut self) -> Option<u32> {
-        match self.rest.peek()? {
-            [0x91..=0x9f, 0xc7..=0xc9 | 0xd4..=0xd8] => None,
-            [marker @ 0x90..=0x9f, _] => self.rest.take(1).map(|_| (marker & 0x0f).into()),
-            _ => None,
-        }
+        self.unmarked_head(0x90)
     }
 
     /// Takes the head of the next value only if it is a map of under 16 entries.
     #[inline(always)]
     pub(crate) fn short_map(&mut self) -> Option<u32> {
-        match self.rest.peek()? {
+        self.unmarked_head(0x80).or_else(|| match self.rest.peek()? {
             [marker @ 0x81..=0x8f, 0xc7, 0, _, 0xc0] => {
                 self.rest.take(5).map(|_| (marker - 0x81).into())
             }
-            [0x81..=0x8f, 0xc7..=0xc9 | 0xd4..=0xd8, ..] => None,
-            [marker @ 0x80..=0x8f, ..] => self.rest.take(1).map(|_| (marker & 0x0f).into()),
             _ => None,
+        })
+    }
+
+    /// Takes a head that counts up from the marker `empty`, unless an order marker follows it.
+    #[inline(always)]
+    fn unmarked_head(&mut self, empty: u8) -> Option<u32> {
+        let [marker, next] = *self.rest.peek()?;
+        let length = u32::from(marker).wrapping_sub(empty.into());
+        if length >= 16 || IS_EXTENSION[usize::from(next)] {
+            return None;
         }
+        self.rest.take(1).map(|_| length)
     }
 
     /// Takes the next value only if it is an integer that needs no check of its range.
     #[inline(always)]
     pub(crate) fn common_integer(&mut self) -> Option<i64> {
         let window = self.rest.peek::<16>()?;
-        let form = Some(&INTEGER_FORMS[usize::from(window[0])]).filter(|form| form.len > 0)?;
-        // The remainders change nothing, but show the compiler that all lies within the window.
-        let word = i64::from_be_bytes(*window[usize::from(form.digits_at % 2)..].first_chunk()?);
-        self.rest.take(usize::from(form.len % 16)).map(|_| (word >> form.shift) & form.mask)
+        let (forms, marker) = (&INTEGER_FORMS, usize::from(window[0]));
+        // The remainder changes nothing, but shows the compiler that all lies within the window.
+        self.rest.take(usize::from(forms.len[marker]?.get() % 16))?;
+        let word = i64::from_be_bytes(*window[forms.has_marker[marker].into()..].first_chunk()?);
+        Some((word >> forms.shift[marker]) & forms.mask[marker])
+    }
+
+    /// Takes the next value only if it is a float of 64 bits.
+    #[inline(always)]
+    pub(crate) fn double(&mut self) -> Option<f64> {
+        let [0xcb, bytes @ ..] = self.rest.peek::<9>()? else { return None };
+        self.rest.take(9).map(|_| f64::from_be_bytes(*bytes))
     }
 
     /// Reads through a copy. A position whose address no call sees can stay in registers.
@@ -185,7 +239,9 @@ impl<'a> Unpacker<'a> {
     fn skip_order_marker(&mut self, values: u64) -> Result<bool, Malformed> {
         match self.rest.bytes() {
             [0xc7, 0, _, 0xc0, ..] if values == 2 => self.take(4).map(|_| true),
-            [0xc7..=0xc9 | 0xd4..=0xd8, ..] => self.lend(|it| it.skip(values)).map(|()| true),
+            [marker, ..] if IS_EXTENSION[usize::from(*marker)] => {
+                self.lend(|it| it.skip(values)).map(|()| true)
+            }
             _ => Ok(false),
         }
     }
@@ -264,55 +320,4 @@ fn children(head: Value<'_>) -> u64 {
         Value::Map(length) => 2 * u64::from(length),
         _ => 0,
     }
-}
-
-/// Appends a scalar, or the head of a list or map, in its shortest form.
-#[inline]
-pub(crate) fn pack(out: &mut Vec<u8>, value: Value<'_>) {
-    match value {
-        Value::Nil => out.push(0xc0),
-        Value::Boolean(value) => out.push(0xc2 + u8::from(value)),
-        Value::Integer(value @ -32..=127) => out.push(value as u8),
-        Value::Integer(value @ 0..) => pack_unsigned(out, value as u64),
-        Value::Integer(value) => {
-            let bits = 65 - value.leading_ones();
-            pack_number(out, 0xd0, value as u64, bits);
-        }
-        Value::Unsigned(value) => pack_unsigned(out, value),
-        Value::Float(value) => pack_number(out, 0xcb - 3, value.to_bits(), 64),
-        Value::String(bytes) => pack_bytes(out, particle::STRING, bytes),
-        Value::Blob(bytes) | Value::Other(bytes) => pack_bytes(out, particle::BLOB, bytes),
-        Value::GeoJson(bytes) => pack_bytes(out, particle::GEOJSON, bytes),
-        Value::List(length @ ..16) => out.push(0x90 + length as u8),
-        Value::List(length) => pack_length(out, 0xdc, length),
-        Value::Map(length @ ..16) => out.push(0x80 + length as u8),
-        Value::Map(length) => pack_length(out, 0xde, length),
-    }
-}
-
-fn pack_unsigned(out: &mut Vec<u8>, value: u64) {
-    pack_number(out, 0xcc, value, 64 - value.leading_zeros());
-}
-
-/// The markers for 1, 2, 4 and 8 bytes are consecutive, and `first` is that for 1.
-#[inline]
-fn pack_number(out: &mut Vec<u8>, first: u8, value: u64, bits: u32) {
-    let width = bits.div_ceil(8).next_power_of_two();
-    out.push(first + width.trailing_zeros() as u8);
-    out.extend_from_slice(&value.to_be_bytes()[8 - width as usize..]);
-}
-
-/// Lists and maps have no one-byte length, so `first` is the marker for two.
-fn pack_length(out: &mut Vec<u8>, first: u8, length: u32) {
-    pack_number(out, first - 1, length.into(), (32 - length.leading_zeros()).max(16));
-}
-
-#[inline]
-fn pack_bytes(out: &mut Vec<u8>, particle: u8, bytes: &[u8]) {
-    match bytes.len() as u32 + 1 {
-        length @ ..32 => out.push(0xa0 + length as u8),
-        length => pack_number(out, 0xd9, length.into(), 32 - length.leading_zeros()),
-    }
-    out.push(particle);
-    out.extend_from_slice(bytes);
 }

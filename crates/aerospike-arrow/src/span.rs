@@ -83,35 +83,15 @@ impl<'a, const N: usize> Short<'a, N> {
         self.has_none(|lanes| {
             // Flipping one bit puts the quote beside the control characters. Signed, the bytes that
             // are not ASCII are below them.
-            let is_low_or_quote = (lanes ^ i8x16::splat(0x02)).simd_lt(i8x16::splat(0x21));
+            let is_low_or_quote = (lanes ^ i8x16::splat(0x02)).saturating_sub(i8x16::splat(0x21));
             is_low_or_quote | lanes.simd_eq(i8x16::splat(b'\\'.cast_signed()))
         })
     }
 
+    /// Its window, and how much of that is the string.
     #[inline(always)]
-    pub(crate) fn append_to(self, out: &mut Vec<u8>) {
-        let end = out.len() + self.len;
-        out.extend_from_slice(self.window);
-        out.truncate(end);
-    }
-
-    /// Writes it at the start of `room`, and gives its length.
-    #[inline(always)]
-    pub(crate) fn write_to(self, room: &mut [u8; N]) -> usize {
-        *room = *self.window;
-        self.len
-    }
-
-    /// Appends it in double quotes, and then one more byte.
-    #[inline(always)]
-    pub(crate) fn append_quoted_to(self, out: &mut Vec<u8>, after: u8) {
-        out.reserve(N + 3);
-        let room = &mut out.spare_capacity_mut()[..N + 3];
-        room[0].write(b'"');
-        room[1..][..N].write_copy_of_slice(self.window);
-        room[1 + self.len..][..2].write_copy_of_slice(&[b'"', after]);
-        // SAFETY: the three writes leave no gap up to there, since `len` is at most `N`.
-        unsafe { out.set_len(out.len() + self.len + 3) };
+    pub(crate) fn piece(self) -> (&'a [u8], usize) {
+        (self.window, self.len)
     }
 
     /// Whether `test` makes none of its bytes negative.
@@ -136,15 +116,9 @@ mod tests {
                 let mut window = plain;
                 window[at] = byte;
                 let (short, text) = (Short::new(&window, len).unwrap(), &window[..len]);
-                let mut copy = vec![7];
-                short.append_to(&mut copy);
-                short.append_quoted_to(&mut copy, b',');
-                assert_eq!(copy, [&[7], text, b"\"", text, b"\","].concat());
                 assert_eq!(short.is_ascii(), text.is_ascii());
                 let is_plain = (0x20..0x80).contains(&byte) && !b"\"\\".contains(&byte);
                 assert_eq!(short.is_plain_json(), is_plain || at >= len);
-                let mut room = [0; WINDOW];
-                assert_eq!((short.write_to(&mut room), &room[..len]), (len, text));
             }
         }
     }

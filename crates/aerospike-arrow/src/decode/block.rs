@@ -3,10 +3,13 @@
 //! Records are walked first, and decoded a column at a time afterwards. Each column's loop then
 //! has one type and writes to one buffer, whatever the order of the bins.
 
+use super::Fault;
 use super::slots::{Slots, Target};
 use crate::error::Malformed;
+use crate::msgpack::Unpacker;
 use crate::span::{Short, Span};
-use crate::wire::bins::{Bin, BinMark, BinName, Bins, NamePattern};
+use crate::value::particle;
+use crate::wire::bins::{Bin, BinMark, BinName, BinPattern, Bins, Passed, Word};
 
 pub(super) const BLOCK_ROWS: usize = u64::BITS as usize;
 /// Each takes a lane, even if it is not read.
@@ -20,10 +23,11 @@ impl Rows {
     /// Drops rows from the front for as long as `take` takes them.
     #[inline(always)]
     pub(super) fn take_while_some(&mut self, mut take: impl FnMut(usize) -> Option<()>) {
-        if self.0 == u64::MAX {
+        let (first, end) = (self.0.trailing_zeros(), u64::BITS - self.0.leading_zeros());
+        if self.0 != 0 && self.0 == (u64::MAX << first) & (u64::MAX >> (u64::BITS - end)) {
             // Counting takes fewer steps than finding each bit.
-            let left = (0..BLOCK_ROWS).find(|row| take(*row).is_none());
-            self.0 = left.map_or(0, |row| u64::MAX << row);
+            let left = (first as usize..end as usize).find(|row| take(*row).is_none());
+            self.0 &= left.map_or(0, |row| u64::MAX << row);
             return;
         }
         while self.0 != 0 && take(self.0.trailing_zeros() as usize).is_some() {
@@ -43,12 +47,29 @@ impl Iterator for Rows {
     }
 }
 
-/// One bin's place in each row that has it.
+/// One bin in each row that has it.
 #[derive(Debug, Clone)]
+#[repr(C, align(64))]
 struct Lane {
-    pattern: NamePattern,
-    rows: Rows,
-    marks: [BinMark; BLOCK_ROWS],
+    pattern: BinPattern,
+    /// The rows that have it in its usual place.
+    in_order: Rows,
+    /// The rows whose notes are marks. The others' are their values.
+    marked: Rows,
+    notes: [Word; BLOCK_ROWS],
+}
+
+impl Lane {
+    fn new(pattern: BinPattern) -> Self {
+        let (in_order, marked) = Default::default();
+        Self { pattern, in_order, marked, notes: [Word::default(); BLOCK_ROWS] }
+    }
+
+    #[inline(always)]
+    fn mark(&mut self, row: usize, mark: BinMark) {
+        self.notes[row] = mark.into();
+        self.marked.0 |= 1 << row;
+    }
 }
 
 #[derive(Debug)]
@@ -87,33 +108,34 @@ impl Block {
     pub(super) fn expect(&mut self, mut bins: Bins<'_>) -> Result<(), Malformed> {
         let mut usual = Vec::new();
         while usual.len() < MAX_USUAL_BINS
-            && let Some(Bin { name, .. }) = bins.next()?
+            && let Some(Bin { name, particle, .. }) = bins.next()?
             && self.slots.table().target(name) != Target::UNKNOWN
         {
-            usual.push(name);
+            usual.push(BinPattern::new(name, particle));
         }
-        if !self.lanes[..self.usual].iter().map(|lane| lane.pattern.name).eq(usual.iter().copied())
-        {
+        if !self.lanes[..self.usual].iter().map(|lane| &lane.pattern).eq(&usual) {
             self.arrange(&usual);
         }
         Ok(())
     }
 
-    fn arrange(&mut self, usual: &[BinName]) {
+    fn arrange(&mut self, usual: &[BinPattern]) {
         self.slots = Slots::new(usual.len() + self.names.len(), self.others);
         self.lanes.clear();
-        let mut add_lanes = |names: &[BinName]| {
-            for name in names {
-                if self.slots.add(*name, Target(self.lanes.len())) {
-                    let (pattern, marks) = (name.pattern(), [BinMark::default(); BLOCK_ROWS]);
-                    self.lanes.push(Lane { pattern, rows: Rows::default(), marks });
-                }
+        let mut add_lane = |pattern: BinPattern| {
+            if self.slots.add(pattern.name(), Target(self.lanes.len())) {
+                self.lanes.push(Lane::new(pattern));
             }
             self.lanes.len()
         };
         let (wanted, unwanted) = self.names.split_at(self.wanted);
-        self.usual = add_lanes(usual);
-        add_lanes(wanted);
+        self.usual = 0;
+        for pattern in usual {
+            self.usual = add_lane(*pattern);
+        }
+        for name in wanted {
+            add_lane(BinPattern::new(*name, particle::NIL));
+        }
         for name in unwanted {
             self.slots.add(*name, Target::SKIP);
         }
@@ -123,9 +145,13 @@ impl Block {
     #[inline(always)]
     pub(super) fn note_usual(&mut self, row: usize, bins: &mut Bins<'_>) {
         let (row, usual) = (row % BLOCK_ROWS, &mut self.lanes[..self.usual]);
-        match bins.pass_expected(usual, |lane| &lane.pattern, |lane, mark| lane.marks[row] = mark) {
+        let note = |lane: &mut Lane, passed| match passed {
+            Passed::Word(word) => lane.notes[row] = word,
+            Passed::Other(mark) => lane.mark(row, mark),
+        };
+        match bins.pass_expected(usual, |lane| &lane.pattern, note) {
             passed if passed == usual.len() => self.whole.0 |= 1 << row,
-            passed => usual[..passed].iter_mut().for_each(|lane| lane.rows.0 |= 1 << row),
+            passed => usual[..passed].iter_mut().for_each(|lane| lane.in_order.0 |= 1 << row),
         }
     }
 
@@ -143,7 +169,7 @@ impl Block {
             let (name, mark) = rest.pass()?;
             let target = table.target(name);
             match lanes.get_mut(target.0) {
-                Some(lane) => (lane.marks[row], lane.rows.0) = (mark, lane.rows.0 | 1 << row),
+                Some(lane) => lane.mark(row, mark),
                 None if target == Target::UNKNOWN => {
                     *bins = before;
                     return bins.next();
@@ -158,14 +184,20 @@ impl Block {
     /// What was noted of a wanted bin in this frame.
     pub(super) fn found<'a>(&'a self, name: BinName, frame: &'a [u8]) -> Found<'a> {
         let Target(at) = self.slots.table().target(name);
-        let Lane { rows, marks, .. } = &self.lanes[at];
-        let rows = Rows(rows.0 | if at < self.usual { self.whole.0 } else { 0 });
-        Found { frame, name, rows, marks }
+        let lane = &self.lanes[at];
+        let whole = if at < self.usual { self.whole.0 } else { 0 };
+        Found {
+            frame,
+            name,
+            rows: Rows(whole | lane.in_order.0 | lane.marked.0),
+            marked: lane.marked,
+            lane,
+        }
     }
 
     pub(super) fn clear(&mut self) {
         self.whole = Rows::default();
-        self.lanes.iter_mut().for_each(|lane| lane.rows = Rows::default());
+        self.lanes.iter_mut().for_each(|lane| (lane.in_order, lane.marked) = Default::default());
     }
 }
 
@@ -175,24 +207,66 @@ pub(super) struct Found<'a> {
     frame: &'a [u8],
     name: BinName,
     pub(super) rows: Rows,
-    marks: &'a [BinMark; BLOCK_ROWS],
+    marked: Rows,
+    lane: &'a Lane,
 }
 
 impl<'a> Found<'a> {
     #[inline(always)]
     pub(super) fn value(self, row: usize) -> Result<(u8, Span<'a>), Malformed> {
-        self.marks[row].value(self.frame)
+        match self.mark(row) {
+            Some(mark) => mark.value(self.frame),
+            None => Ok((self.lane.pattern.word_particle(), self.lane.notes[row][..].into())),
+        }
     }
 
-    /// The value, if it is eight bytes of this particle.
-    #[inline(always)]
-    pub(super) fn word(self, row: usize, particle: u8) -> Option<u64> {
-        self.marks[row].word(self.frame, self.name, particle)
+    /// Copies values for as long as they are eight bytes of this particle. Gives the rows left over.
+    #[inline(never)]
+    pub(super) fn copy_words(self, particle: u8, words: &mut [u64; BLOCK_ROWS]) -> Rows {
+        let (notes, mut marked) = (&self.lane.notes, self.marked);
+        let mut noted = Rows(self.rows.0 & !marked.0);
+        if self.lane.pattern.word_particle() == particle {
+            noted.take_while_some(|row| {
+                words[row] = u64::from_be_bytes(notes[row]);
+                Some(())
+            });
+        }
+        marked.take_while_some(|row| {
+            BinMark::from(notes[row])
+                .word(self.frame, self.name, particle)
+                .map(|it| words[row] = it)
+        });
+        Rows(noted.0 | marked.0)
+    }
+
+    /// Hands `put` each row, with its particle type and its msgpack, until it declines or fails.
+    /// Gives the rows from that one on, and any fault.
+    #[inline(never)]
+    pub(super) fn while_collections(
+        self,
+        mut put: impl FnMut(usize, u8, &mut Unpacker<'a>) -> Option<Result<(), Fault>>,
+    ) -> (Rows, Option<Fault>) {
+        let mut rows = self.rows;
+        while let Some(row) = rows.0.lowest_one()
+            && let Ok((particle, span)) = self.value(row as usize)
+            && let Some(outcome) = put(row as usize, particle, &mut Unpacker::new(span))
+        {
+            if let Err(fault) = outcome {
+                return (rows, Some(fault));
+            }
+            rows.next();
+        }
+        (rows, None)
     }
 
     /// The value, if it is a short string.
     #[inline(always)]
     pub(super) fn short_string(self, row: usize) -> Option<Short<'a>> {
-        self.marks[row].short_string(self.frame, self.name)
+        self.mark(row)?.short_string(self.frame, self.name)
+    }
+
+    #[inline(always)]
+    fn mark(self, row: usize) -> Option<BinMark> {
+        (self.marked.0 >> row & 1 != 0).then(|| self.lane.notes[row].into())
     }
 }

@@ -6,7 +6,8 @@ use arrow::array::{ArrayDataBuilder, OffsetSizeTrait};
 use arrow::buffer::{BooleanBuffer, Buffer, NullBuffer};
 use arrow::datatypes::ArrowNativeType;
 
-use super::block::{BLOCK_ROWS, Rows};
+use super::block::{BLOCK_ROWS, Found, Rows};
+use super::pen::Pen;
 use super::{Fault, Reason, is_utf8};
 use crate::span::{Short, WINDOW};
 use crate::value::Value;
@@ -233,28 +234,45 @@ impl<O: OffsetSizeTrait> ByteStrings<O> {
 
     #[inline(always)]
     pub(super) fn put_short(&mut self, place: usize, value: Short<'_>) {
-        value.append_to(&mut self.bytes);
-        self.offsets.end(place, self.bytes.len());
+        self.put_shorts(
+            #[inline(always)]
+            |shorts| shorts.put(place, value),
+        );
     }
 
-    /// Puts the rows of the block that starts at `first`, for as long as `short` has their values.
     #[inline(always)]
-    pub(super) fn put_shorts<'a>(
-        &mut self,
-        first: usize,
-        rows: &mut Rows,
-        short: impl Fn(usize) -> Option<Short<'a>>,
-    ) {
+    pub(super) fn put_shorts(&mut self, put: impl FnOnce(&mut Shorts<'_, '_, O>)) {
+        Pen::over(
+            &mut self.bytes,
+            #[inline(always)]
+            |pen| put(&mut Shorts { pen, offsets: &mut self.offsets }),
+        );
+    }
+
+    /// Puts the values of the block that starts at `first`, for as long as they are short and ASCII.
+    /// Gives the rows left over.
+    #[inline(never)]
+    pub(super) fn put_block(&mut self, first: usize, found: Found<'_>) -> Rows {
+        let mut rows = found.rows;
         let ends = self.offsets.starts.block(first + 1);
         let mut end = self.bytes.len();
-        self.bytes.resize(end + rows.0.count_ones() as usize * WINDOW, 0);
-        let room = self.bytes.as_mut_slice();
-        rows.take_while_some(|row| {
-            end += short(row)?.write_to(room.get_mut(end..)?.first_chunk_mut()?);
-            ends[row] = O::usize_as(end);
-            Some(())
-        });
-        self.bytes.truncate(end);
+        Pen::over(
+            &mut self.bytes,
+            #[inline(always)]
+            |pen| {
+                rows.take_while_some(
+                    #[inline(always)]
+                    |row| {
+                        let text = found.short_string(row).filter(|text| text.is_ascii())?;
+                        pen.write([text.piece()]);
+                        end += text.bytes().len();
+                        ends[row] = O::usize_as(end);
+                        Some(())
+                    },
+                );
+            },
+        );
+        rows
     }
 
     /// Puts a string, or nothing if it is not UTF-8.
@@ -277,6 +295,20 @@ impl<O: OffsetSizeTrait> ByteStrings<O> {
         write(&mut self.bytes)?;
         self.offsets.end(place, self.bytes.len());
         Ok(())
+    }
+}
+
+/// Takes one short string after another.
+pub(super) struct Shorts<'a, 'bytes, O> {
+    pen: &'a mut Pen<'bytes>,
+    offsets: &'a mut Offsets<O>,
+}
+
+impl<O: OffsetSizeTrait> Shorts<'_, '_, O> {
+    #[inline(always)]
+    pub(super) fn put(&mut self, place: usize, value: Short<'_>) {
+        self.pen.write([value.piece()]);
+        self.offsets.end(place, self.pen.len());
     }
 }
 

@@ -6,8 +6,10 @@ use arrow::array::{ArrayData, ArrayDataBuilder};
 use arrow::datatypes::{DataType, Field};
 
 use super::buffers::{Buffers, Offsets};
-use super::{Decoder, Fault, Misfits, build, json};
+use super::{Decoder, Fault, Misfits, Values, build, json};
 use crate::msgpack::Unpacker;
+use crate::span::Short;
+use crate::value::particle;
 
 /// Which of a child array's places each collection takes.
 #[derive(Debug, Default)]
@@ -44,7 +46,7 @@ impl ListDecoder {
         Self { members: Members::default(), items: items.of_members() }
     }
 
-    #[inline(never)]
+    #[inline(always)]
     pub(super) fn put(
         &mut self,
         place: usize,
@@ -53,14 +55,21 @@ impl ListDecoder {
         misfits: &mut Misfits,
     ) -> Result<(), Fault> {
         let places = self.members.add(place, length);
-        contents.lend(|contents| {
-            for place in places.clone() {
-                if let Err(fault) = self.items.put_next(place, contents, misfits) {
-                    return Err(misfits.within(|| format!("[{}]", place - places.start + 1), fault));
-                }
+        let mut rest = places.clone();
+        if let Values::Words(particle::INTEGER, words) = &mut self.items.values {
+            while !rest.is_empty()
+                && let Some(integer) = contents.common_integer()
+            {
+                *words.at(rest.start) = integer.cast_unsigned();
+                rest.start += 1;
             }
-            Ok(())
-        })
+        }
+        for place in rest {
+            if let Err(fault) = self.items.put_next_item(place, contents, misfits) {
+                return Err(misfits.within(|| format!("[{}]", place - places.start + 1), fault));
+            }
+        }
+        Ok(())
     }
 }
 
@@ -94,7 +103,7 @@ impl MapDecoder {
     }
 
     /// A key cannot be NULL, so one that does not fit makes the whole map a misfit.
-    #[inline(never)]
+    #[inline(always)]
     pub(super) fn put(
         &mut self,
         place: usize,
@@ -104,17 +113,35 @@ impl MapDecoder {
     ) -> Result<(), Fault> {
         let (places, first) = (self.members.add(place, length), *contents);
         let key = |place: usize| key_text(first, place - places.start);
-        contents.lend(|contents| {
-            for place in places.clone() {
-                if let Err(fault) = self.keys.put_next_strictly(place, contents, misfits) {
-                    return Err(misfits.within(|| format!("[key {}]", key(place)), fault));
-                }
-                if let Err(fault) = self.values.put_next(place, contents, misfits) {
-                    return Err(misfits.within(|| format!("[{}]", key(place)), fault));
-                }
+        let mut rest = places.clone();
+        if let (Values::Text(keys), Values::Words(particle::INTEGER, words)) =
+            (&mut self.keys.values, &mut self.values.values)
+        {
+            keys.put_shorts(
+                #[inline(always)]
+                |keys| {
+                    let mut entry = *contents;
+                    while !rest.is_empty()
+                        && let Some(key) = entry.short_string(Short::is_ascii)
+                        && let Some(integer) = entry.common_integer()
+                    {
+                        keys.put(rest.start, key);
+                        *words.at(rest.start) = integer.cast_unsigned();
+                        rest.start += 1;
+                        *contents = entry;
+                    }
+                },
+            );
+        }
+        for place in rest {
+            if let Err(fault) = self.keys.put_next_strictly(place, contents, misfits) {
+                return Err(misfits.within(|| format!("[key {}]", key(place)), fault));
             }
-            Ok(())
-        })
+            if let Err(fault) = self.values.put_next(place, contents, misfits) {
+                return Err(misfits.within(|| format!("[{}]", key(place)), fault));
+            }
+        }
+        Ok(())
     }
 }
 

@@ -23,9 +23,16 @@ const BINS: [&str; 3] = ["a", "b", "fifteen_letters"];
 fn random_type(rng: &mut StdRng, depth: u32) -> DataType {
     let field = |rng: &mut StdRng, name| Field::new(name, random_type(rng, depth + 1), true);
     match rng.random_range(if depth < 3 { 0 } else { 9 }..20) {
-        0..3 => DataType::List(Arc::new(field(rng, "item"))),
+        // These have loops of their own, and would hardly ever come up.
+        0 => DataType::new_list(DataType::Int64, true),
+        6 => {
+            let key = Field::new("key", DataType::Utf8, false);
+            let pair = vec![key, Field::new("value", DataType::Int64, true)];
+            DataType::Map(Arc::new(Field::new_struct("entries", pair, false)), false)
+        }
+        1..3 => DataType::List(Arc::new(field(rng, "item"))),
         3..6 => DataType::Struct([field(rng, "a"), field(rng, "b")].into_iter().collect()),
-        6..9 => {
+        7..9 => {
             let pair = vec![field(rng, "key").with_nullable(false), field(rng, "value")];
             DataType::Map(Arc::new(Field::new_struct("entries", pair, false)), false)
         }
@@ -50,7 +57,7 @@ fn pack_random(rng: &mut StdRng, out: &mut Vec<u8>, depth: u32) {
             0 | 1 => (Value::List(length), length),
             2 | 3 => (Value::Map(length), 2 * length),
             4 => (Value::Nil, 0),
-            5 => (Value::Integer(rng.random::<i64>() >> rng.random_range(0..64)), 0),
+            5 | 8 => (Value::Integer(rng.random::<i64>() >> rng.random_range(0..64)), 0),
             6 => (Value::Float(f64::from_bits(rng.random())), 0),
             7 => (Value::Blob(b"\xff"), 0),
             _ => (Value::String(texts.choose(rng).unwrap().as_bytes()), 0),
@@ -170,6 +177,30 @@ fn a_bin_that_belies_its_header_is_refused() {
         let outcome = decoder.fill(&mut frame.as_slice(), |_| Ok(Verdict::Record(&[0; 20])));
         assert!(matches!(outcome, Err(Error::Corrupt(_))), "{bin} of {frame:?}");
     }
+}
+
+#[test]
+fn a_misfit_that_is_also_cut_short_is_refused() {
+    let record = |map: &[u8]| {
+        let mut body = Body::default();
+        body.op(op::READ, "a", particle::MAP, map);
+        body.message(0, Duration::ZERO).split_off(FRAME_HEADER)
+    };
+    let pair = vec![Field::new("key", DataType::Utf8, false), Field::new("value", JSON, true)];
+    let map = DataType::Map(Arc::new(Field::new_struct("entries", pair, false)), false);
+    let read = Read {
+        misfits: MisfitPolicy::Null,
+        ..Read::new(SetName::new("test", "fuzz"), vec![Column::bin("a", map)])
+    };
+    // Without the observer of `decode`, which would refuse the bin first.
+    let fill = |map: &[u8]| {
+        let frame = [record(map), record(&[0x80])].concat();
+        let mut decoder = RecordDecoder::new(&read, Tally::default())?;
+        decoder.fill(&mut frame.as_slice(), |_| Ok(Verdict::Record(&[0; 20])))?;
+        decoder.take()
+    };
+    assert_eq!(fill(&[0x81, 1, 2]).unwrap().column(0).null_count(), 1);
+    assert!(matches!(fill(&[0x82, 1, 2, 3]), Err(Error::Corrupt(_))));
 }
 
 #[test]

@@ -1,11 +1,14 @@
 //! Any stored value as JSON text.
 
+use std::hint::cold_path;
+
 use base64::Engine as _;
 use base64::prelude::BASE64_STANDARD;
 
+use super::pen::Pen;
 use super::{Fault, Reason, is_utf8};
 use crate::MAX_DEPTH;
-use crate::msgpack::Unpacker;
+use crate::msgpack::{Head, Unpacker};
 use crate::span::{Short, WINDOW};
 use crate::value::{Value, particle};
 use crate::wire::bins::{BinName, Bins};
@@ -32,8 +35,8 @@ pub(crate) fn write(
         Value::Blob(bytes) | Value::Other(bytes) => write_base64(out, bytes),
         Value::GeoJson(text) => write_geojson(out, text)?,
         Value::List(_) | Value::Map(_) if depth >= MAX_DEPTH => return Err(Reason::Depth.of(value)),
-        Value::List(length) => write_list(out, length, contents, depth + 1)?,
-        Value::Map(length) => write_map(out, length, contents, depth + 1)?,
+        Value::List(length) => write_any_collection(out, Head::List(length), contents, depth)?,
+        Value::Map(length) => write_any_collection(out, Head::Map(length), contents, depth)?,
     }
     Ok(())
 }
@@ -44,73 +47,104 @@ pub(super) fn write_record(out: &mut Vec<u8>, mut bins: Bins<'_>) -> Result<(), 
     let start = out.len();
     while let Some(bin) = bins.next()? {
         if bin.name != BinName::MARKER && bin.particle != particle::NIL {
+            if out.len() > start {
+                out.push(b',');
+            }
             bin.name.with_bytes(|name| write_string(out, name))?;
             out.push(b':');
             let (value, mut contents) = Value::of_particle(bin.particle, bin.span)?;
             write(out, value, &mut contents, 0)?;
-            out.push(b',');
         }
     }
-    close(out, b'}', out.len() > start);
+    out.push(b'}');
     Ok(())
 }
 
 #[inline(never)]
-pub(super) fn write_list(
+fn write_any_collection(
     out: &mut Vec<u8>,
-    length: u32,
+    head: Head,
     contents: &mut Unpacker<'_>,
     depth: usize,
 ) -> Result<(), Fault> {
-    out.push(b'[');
-    contents.lend(|contents| {
-        for _ in 0..length {
-            write_member(out, contents, depth)?;
-        }
-        close(out, b']', length > 0);
-        Ok(())
-    })
+    contents.lend(|contents| write_collection(out, head, contents, depth))
 }
 
-#[inline(never)]
-pub(super) fn write_map(
-    out: &mut Vec<u8>,
-    length: u32,
-    contents: &mut Unpacker<'_>,
-    depth: usize,
-) -> Result<(), Fault> {
-    out.push(b'{');
-    contents.lend(|contents| {
-        for _ in 0..length {
-            match contents.short_string::<KEY_WINDOW>(Short::is_plain_json) {
-                Some(key) => key.append_quoted_to(out, b':'),
-                None => contents.lend(|contents| write_any_key(out, contents, depth))?,
-            }
-            write_member(out, contents, depth)?;
-        }
-        close(out, b'}', length > 0);
-        Ok(())
-    })
-}
-
-/// Writes the next value and a comma.
+/// Writes a list or map that lies inside `depth` others, which is less than the limit.
 #[inline(always)]
-fn write_member(out: &mut Vec<u8>, contents: &mut Unpacker<'_>, depth: usize) -> Result<(), Fault> {
-    if let Some(text) = contents.short_string::<WINDOW>(Short::is_plain_json) {
-        text.append_quoted_to(out, b',');
-        return Ok(());
-    }
-    match contents.common_integer() {
-        Some(integer) => write_integer_and(out, integer, b','),
-        None => {
-            contents.lend(|contents| {
-                match (depth < MAX_DEPTH).then(|| contents.short_map()).flatten() {
-                    Some(length) => write_map(out, length, contents, depth + 1),
-                    None => write_next(out, contents, depth),
-                }
-            })?;
-            out.push(b',');
+pub(super) fn write_collection(
+    out: &mut Vec<u8>,
+    head: Head,
+    contents: &mut Unpacker<'_>,
+    depth: usize,
+) -> Result<(), Fault> {
+    Pen::over(
+        out,
+        #[inline(always)]
+        |pen| write_members::<true>(pen, head, contents, depth + 1),
+    )
+}
+
+/// A call costs as much as a few members, so only every second level takes one.
+#[inline(always)]
+fn write_members<const IS_OUTER: bool>(
+    pen: &mut Pen<'_>,
+    head: Head,
+    contents: &mut Unpacker<'_>,
+    depth: usize,
+) -> Result<(), Fault> {
+    match head {
+        Head::List(0) => pen.write([(b"[]", 2)]),
+        Head::Map(0) => pen.write([(b"{}", 2)]),
+        Head::List(length) => {
+            let mut before = b'[';
+            for _ in 0..length {
+                write_member::<IS_OUTER>(pen, before, contents, depth)?;
+                before = b',';
+            }
+            pen.push(b']');
         }
+        Head::Map(length) => {
+            let mut before = b'{';
+            for _ in 0..length {
+                match contents.short_string::<KEY_WINDOW>(Short::is_plain_json) {
+                    Some(key) => write_plain(pen, before, key),
+                    None => {
+                        cold_path();
+                        pen.lend(|out| contents.lend(|it| write_any_key(out, before, it, depth)))?;
+                    }
+                }
+                write_member::<IS_OUTER>(pen, b':', contents, depth)?;
+                before = b',';
+            }
+            pen.push(b'}');
+        }
+    }
+    Ok(())
+}
+
+/// Writes a byte, and then the next value.
+#[inline(always)]
+fn write_member<const IS_OUTER: bool>(
+    pen: &mut Pen<'_>,
+    before: u8,
+    contents: &mut Unpacker<'_>,
+    depth: usize,
+) -> Result<(), Fault> {
+    if let Some(text) = contents.short_string::<WINDOW>(Short::is_plain_json) {
+        write_plain(pen, before, text);
+    } else if let Some(integer) = contents.common_integer() {
+        write_integer(pen, before, integer);
+    } else {
+        pen.push(before);
+        if IS_OUTER
+            && depth < MAX_DEPTH
+            && let Some(head) = contents.short_head()
+        {
+            return write_members::<false>(pen, head, contents, depth + 1);
+        }
+        cold_path();
+        return pen.lend(|out| contents.lend(|contents| write_next(out, contents, depth)));
     }
     Ok(())
 }
@@ -120,39 +154,37 @@ fn write_next(out: &mut Vec<u8>, contents: &mut Unpacker<'_>, depth: usize) -> R
     write(out, contents.next()?, contents, depth)
 }
 
-/// Ends an array or object, in place of its last comma.
+/// Writes a byte, and then a string that needs no escapes.
 #[inline(always)]
-fn close(out: &mut Vec<u8>, bracket: u8, has_members: bool) {
-    match out.last_mut() {
-        Some(comma) if has_members => *comma = bracket,
-        _ => out.push(bracket),
-    }
+fn write_plain<const N: usize>(pen: &mut Pen<'_>, before: u8, text: Short<'_, N>) {
+    pen.write([(&[before], 1), (b"\"", 1), text.piece(), (b"\"", 1)]);
 }
 
-/// Writes the next key and a colon. A key that is not a string becomes its JSON text.
+/// Writes a byte, and then the next key. A key that is not a string becomes its JSON text.
 #[inline(never)]
 fn write_any_key(
     out: &mut Vec<u8>,
+    before: u8,
     contents: &mut Unpacker<'_>,
     depth: usize,
 ) -> Result<(), Fault> {
     if let Some(key) = contents.short_string::<WINDOW>(Short::is_plain_json) {
-        key.append_quoted_to(out, b':');
+        Pen::over(out, |pen| write_plain(pen, before, key));
         return Ok(());
     }
+    out.push(before);
     let start = out.len();
     if let Some(integer) = contents.common_integer() {
+        Pen::over(out, |pen| write_integer(pen, b'"', integer));
         out.push(b'"');
-        write_integer_and(out, integer, b'"');
-    } else {
-        // Each key within a key doubles the escapes, so few levels are allowed here.
-        write_next(out, contents, depth.max(MAX_DEPTH - 4))?;
+        return Ok(());
     }
+    // Each key within a key doubles the escapes, so few levels are allowed here.
+    write_next(out, contents, depth.max(MAX_DEPTH - 4))?;
     if out[start] != b'"' {
         let text = out.split_off(start);
         write_string(out, &text)?;
     }
-    out.push(b':');
     Ok(())
 }
 
@@ -168,20 +200,19 @@ static DIGITS: [u32; 1000] = {
     digits
 };
 
-/// Writes an integer and one more byte. Most have up to six digits, which take no branch.
+/// Writes a byte, and then an integer. Most have up to six digits, which take no branch.
 #[inline(always)]
-fn write_integer_and(out: &mut Vec<u8>, integer: i64, after: u8) {
+fn write_integer(pen: &mut Pen<'_>, before: u8, integer: i64) {
     let small @ 0..1_000_000 = integer.cast_unsigned() else {
-        write_any_integer(out, integer);
-        return out.push(after);
+        cold_path();
+        pen.push(before);
+        return pen.lend(|out| write_any_integer(out, integer));
     };
     let group = |number: u32| u64::from(DIGITS[number as usize]);
     let digits = group(small as u32 / 1000) | (group(small as u32 % 1000) << 24);
     let leading_zeros = (digits | (1 << 40)).trailing_zeros() as usize / 8;
-    let text = digits | u64::from_le_bytes([b'0', b'0', b'0', b'0', b'0', b'0', after, 0]);
-    let end = out.len() + 7 - leading_zeros;
-    out.extend_from_slice(&(text >> (8 * leading_zeros)).to_le_bytes());
-    out.truncate(end);
+    let text = (digits | u64::from_le_bytes([b'0'; 8])) >> (8 * leading_zeros);
+    pen.write([(&[before], 1), (&text.to_le_bytes(), 6 - leading_zeros)]);
 }
 
 #[inline(never)]
@@ -272,9 +303,9 @@ mod tests {
         });
         let powers = (0..19).flat_map(|power| [-1, 0, 1].map(|step| 10_i64.pow(power) + step));
         for integer in halves.chain(powers).chain([i64::MAX]).flat_map(|it| [it, !it]) {
-            let mut text = vec![b'['];
-            write_integer_and(&mut text, integer, b']');
-            assert_eq!(text, format!("[{integer}]").as_bytes());
+            let mut text = Vec::new();
+            Pen::over(&mut text, |pen| write_integer(pen, b'[', integer));
+            assert_eq!(text, format!("[{integer}").as_bytes());
         }
     }
 }

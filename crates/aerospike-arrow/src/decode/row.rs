@@ -1,5 +1,6 @@
 //! Maps as rows, with a field for each key that is wanted.
 
+use std::hint::cold_path;
 use std::ops::Range;
 
 use arrow::array::ArrayDataBuilder;
@@ -53,7 +54,7 @@ impl RowDecoder {
         })
     }
 
-    #[inline(never)]
+    #[inline(always)]
     pub(super) fn put(
         &mut self,
         place: usize,
@@ -61,26 +62,25 @@ impl RowDecoder {
         contents: &mut Unpacker<'_>,
         misfits: &mut Misfits,
     ) -> Result<(), Fault> {
-        contents.lend(|contents| {
-            let mut previous = None;
-            let mut left = length;
-            while left > 0 {
-                // Keys mostly come in the order that they did last time.
-                let mut guess = previous.map_or(self.first, |at: usize| self.fields[at].next);
-                while let Some(field) = self.fields.get_mut(guess)
-                    && contents.string_like(&field.key).is_some()
-                {
-                    field.put(place, contents, misfits)?;
-                    (previous, guess, left) = (Some(guess), field.next, left - 1);
-                    if left == 0 {
-                        return Ok(());
-                    }
+        let mut previous = None;
+        let mut left = length;
+        while left > 0 {
+            // Keys mostly come in the order that they did last time.
+            let mut guess = previous.map_or(self.first, |at: usize| self.fields[at].next);
+            while let Some(field) = self.fields.get_mut(guess)
+                && contents.string_like(&field.key).is_some()
+            {
+                field.put(place, contents, misfits)?;
+                (previous, guess, left) = (Some(guess), field.next, left - 1);
+                if left == 0 {
+                    return Ok(());
                 }
-                previous = contents.lend(|it| self.put_entry(place, previous, it, misfits))?;
-                left -= 1;
             }
-            Ok(())
-        })
+            cold_path();
+            previous = contents.lend(|it| self.put_entry(place, previous, it, misfits))?;
+            left -= 1;
+        }
+        Ok(())
     }
 
     /// Reads an entry whose key was not the expected one, and gives the last field to be met.
@@ -129,6 +129,7 @@ impl RowField {
         misfits: &mut Misfits,
     ) -> Result<(), Fault> {
         if !self.decoder.claim(place) {
+            cold_path();
             return Ok(contents.lend(|contents| contents.skip(1))?);
         }
         let outcome = self.decoder.put_next(place, contents, misfits);

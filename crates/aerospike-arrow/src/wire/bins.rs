@@ -1,5 +1,6 @@
 //! The bins of a message: walking them, naming them and finding them again.
 
+use super::op;
 use crate::error::Malformed;
 use crate::span::{Short, Span, WINDOW};
 use crate::value::particle;
@@ -61,21 +62,32 @@ impl<'a> Bins<'a> {
     pub(crate) fn pass_expected<T>(
         &mut self,
         expected: &mut [T],
-        pattern: impl Fn(&T) -> &NamePattern,
-        mut note: impl FnMut(&mut T, BinMark),
+        pattern: impl Fn(&T) -> &BinPattern,
+        mut note: impl FnMut(&mut T, Passed),
     ) -> usize {
         let (count, mut rest) = (expected.len().min(self.left), self.rest);
-        let passed = expected[..count].iter_mut().position(|each| {
-            let head = rest.first_chunk().filter(|head| pattern(each).matches(head));
-            let length = head.map(bin_length).filter(|length| pattern(each).name.fits_in(*length));
-            let Some(after) = length.and_then(|length| rest.get(length..)) else {
-                return true;
-            };
-            note(each, BinMark(rest.len() as u32));
-            rest = after;
-            false
-        });
-        let passed = passed.unwrap_or(count);
+        let mut unmet = &mut expected[..count];
+        while let [each, ..] = unmet
+            && let Some(bin) = rest.first_chunk::<{ BIN_HEAD + 8 }>()
+            && pattern(each).has_name_of(bin)
+        {
+            let value_at = pattern(each).value_at();
+            if let Some(word) = pattern(each).word_in(bin) {
+                note(each, Passed::Word(word));
+                // The next bin's place does not wait for this one's length to be loaded.
+                rest = &rest[value_at + word.len()..];
+            } else if let length = bin_length(bin)
+                && length >= value_at
+                && length <= rest.len()
+            {
+                note(each, Passed::Other(BinMark(rest.len() as u32)));
+                rest = &rest[length..];
+            } else {
+                break;
+            }
+            unmet = &mut unmet[1..];
+        }
+        let passed = count - unmet.len();
         *self = Self { rest, left: self.left - passed };
         passed
     }
@@ -160,22 +172,78 @@ impl BinMark {
     }
 }
 
-/// Tells one name from all others, without looking up its length.
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct NamePattern {
-    pub(crate) name: BinName,
-    mask: u128,
+impl From<BinMark> for Word {
+    #[inline(always)]
+    fn from(mark: BinMark) -> Self {
+        u64::from(mark.0).to_ne_bytes()
+    }
 }
 
-impl NamePattern {
+impl From<Word> for BinMark {
     #[inline(always)]
-    fn matches(&self, head: &[u8; BIN_HEAD]) -> bool {
-        name_and_beyond(head) & self.mask == self.name.0
+    fn from(word: Word) -> Self {
+        Self(u64::from_ne_bytes(word) as u32)
+    }
+}
+
+/// An integer or a float, as the server sends it.
+pub(crate) type Word = [u8; 8];
+
+/// An expected bin.
+pub(crate) enum Passed {
+    /// It has the particle type that was expected too.
+    Word(Word),
+    Other(BinMark),
+}
+
+/// Tells one name from all others without looking up its length, and a word by its whole header.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) struct BinPattern {
+    name: BinName,
+    mask: u128,
+    word_header: [u8; BIN_HEADER],
+}
+
+impl BinPattern {
+    /// For bins of this name, which mostly have this particle type.
+    pub(crate) fn new(name: BinName, particle: u8) -> Self {
+        let name_length = name.len() as u8;
+        let is_word = matches!(particle, particle::INTEGER | particle::FLOAT);
+        // No name is that long, so nothing matches.
+        let header_name_length = if is_word { name_length } else { name_length | 0x80 };
+        let word_header = [0, 0, 0, 4 + name_length + 8, op::READ, particle, 0, header_name_length];
+        Self { name, mask: NAME_MASKS[name.len()], word_header }
+    }
+
+    pub(crate) fn name(&self) -> BinName {
+        self.name
+    }
+
+    /// The particle type of the words that it finds.
+    pub(crate) fn word_particle(&self) -> u8 {
+        self.word_header[5]
+    }
+
+    /// Not from the name, which the compiler would take from the bin once they are known to be equal.
+    #[inline(always)]
+    fn value_at(&self) -> usize {
+        BIN_HEADER + usize::from(self.word_header[NAME_LENGTH_AT]) % (MAX_BIN_NAME + 1)
+    }
+
+    #[inline(always)]
+    fn has_name_of(&self, bin: &[u8; BIN_HEAD + 8]) -> bool {
+        name_and_beyond(bin) & self.mask == self.name.0
+    }
+
+    #[inline(always)]
+    fn word_in(&self, bin: &[u8; BIN_HEAD + 8]) -> Option<Word> {
+        (bin[..BIN_HEADER] == self.word_header).then_some(())?;
+        bin[self.value_at()..].first_chunk().copied()
     }
 }
 
 #[inline(always)]
-fn name_and_beyond(head: &[u8; BIN_HEAD]) -> u128 {
+fn name_and_beyond<const N: usize>(head: &[u8; N]) -> u128 {
     u128::from_le_bytes(std::array::from_fn(|at| head[NAME_LENGTH_AT + at]))
 }
 
@@ -221,10 +289,6 @@ impl BinName {
     #[inline(always)]
     fn fits_in(self, length: usize) -> bool {
         BIN_HEADER + self.len() <= length
-    }
-
-    pub(crate) fn pattern(self) -> NamePattern {
-        NamePattern { name: self, mask: NAME_MASKS[self.len()] }
     }
 
     /// A hash whose high bits depend on every byte.
