@@ -10,6 +10,9 @@ use sqllogictest::{AsyncDB, DBOutput, DefaultColumnType, Runner};
 
 use crate::gateway::Gateway;
 
+/// Relative, since checkouts that share a target folder share this binary.
+const FOLDER: &str = "tests/slt";
+
 struct Database(Arc<Gateway>);
 
 #[async_trait]
@@ -33,7 +36,7 @@ impl AsyncDB for Database {
 }
 
 async fn run(name: &str) {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/slt/{name}.slt"));
+    let path = Path::new(FOLDER).join(format!("{name}.slt"));
     for (bed, pushdown) in itertools::iproduct!(Testbed::all(), [true, false]) {
         let gateway = Arc::new(Gateway::on(bed).await);
         let schema = format!("{name}_{pushdown}");
@@ -62,7 +65,7 @@ macro_rules! files {
 
         #[test]
         fn every_file_is_run() {
-            let files = std::fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/slt")).unwrap();
+            let files = std::fs::read_dir(FOLDER).unwrap();
             assert_eq!(files.count(), [$(stringify!($name)),*].len());
         }
     };

@@ -30,9 +30,9 @@ corpus!(
     strings, tpch, windows
 );
 
+/// The path is relative, since checkouts that share a target folder share this binary.
 pub(crate) fn read_corpus_file(name: &str) -> String {
-    std::fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/corpus").join(name))
-        .unwrap()
+    std::fs::read_to_string(Path::new("tests/corpus").join(name)).unwrap()
 }
 
 /// The tables that `queries` mention.
