@@ -315,14 +315,10 @@ impl Testbed {
 
     fn command(&self, command: &str) {
         // A cluster that has only just formed can time out in agreeing on a change.
-        let is_accepted = || {
-            let answers = self.info(command);
-            let is_in_time = !answers.iter().any(|answer| answer == "ERROR:9:timeout");
-            let is_ok = answers.iter().all(|answer| answer == "ok");
-            assert!(is_ok || !is_in_time, "{command} gave {answers:?}");
-            is_ok
-        };
-        self.wait_for(command, is_accepted).expect("the nodes accept the command");
+        self.wait_for_answers(command, |answer| {
+            assert!(matches!(answer, "ok" | "ERROR:9:timeout"), "{command} gave {answer}");
+            answer == "ok"
+        });
     }
 
     fn wait_for_answers(&self, command: &str, is_done: impl Fn(&str) -> bool) {
