@@ -33,7 +33,7 @@ use self::time::TimeReader;
 use crate::column::{NANOS_PER_DAY, tick_of};
 use crate::error::Malformed;
 use crate::msgpack::Unpacker;
-use crate::span::{Short, Span};
+use crate::span::{HALF_WINDOW, Short, Span, WINDOW};
 use crate::value::{Value, particle};
 use crate::{Error, MAX_DEPTH, MisfitPolicy, Result, TimeFormat, ValueKind};
 
@@ -243,7 +243,10 @@ impl Decoder {
     #[inline(always)]
     fn put_next_if_common(&mut self, place: usize, contents: &mut Unpacker<'_>) -> Option<()> {
         match &mut self.values {
-            Values::Text(texts) => texts.put_short(place, contents.short_string(Short::is_ascii)?),
+            Values::Text(texts) => match contents.short_string::<HALF_WINDOW>(Short::is_ascii) {
+                Some(text) => texts.put_short(place, text),
+                None => texts.put_short(place, contents.short_string::<WINDOW>(Short::is_ascii)?),
+            },
             Values::Words(particle::INTEGER, words) => {
                 let integer = contents.common_integer()?;
                 *words.at(place) = integer.cast_unsigned();
@@ -338,7 +341,7 @@ impl Decoder {
                 *words.at(place) = number::integer::<i64>(value)?.cast_unsigned();
             }
             (Values::Words(_, words), _) => *words.at(place) = number::double(value)?.to_bits(),
-            (Values::Boolean(values), _) => _ = values.replace(place, number::boolean(value)?),
+            (Values::Boolean(values), _) => values.set(place, number::boolean(value)?),
             (Values::Int8(values), _) => *values.at(place) = number::integer(value)?,
             (Values::Int16(values), _) => *values.at(place) = number::integer(value)?,
             (Values::Int32(values), _) => *values.at(place) = number::integer(value)?,
@@ -374,7 +377,8 @@ impl Decoder {
             Values::Map(map) => map.put(place, length, contents, misfits),
             Values::Row(row) => row.put(place, length, contents, misfits),
             _ => Err(Fault::Misfit(ValueKind::Map, Reason::Type)),
-        })
+        })?;
+        Ok(contents.check_end()?)
     }
 
     /// Empties these places. There must be no value after them.

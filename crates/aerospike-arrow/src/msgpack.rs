@@ -3,45 +3,55 @@
 mod pack;
 
 use std::hint::cold_path;
-use std::num::NonZeroU8;
 
 pub(crate) use self::pack::pack;
 use crate::error::Malformed;
-use crate::span::{Short, Span, WINDOW};
+use crate::span::{Short, Span};
 use crate::value::{Value, particle};
 
 /// The longest string whose marker holds its length, which counts the particle type.
 const MAX_SHORT_STRING: usize = 30;
 
-/// How to cut an integer out of eight bytes, by its marker. Widths vary from value to value, so
-/// tables are quicker than a branch. Unsigned integers of 64 bits are left out.
+/// How to cut an integer out of the eight bytes after its marker. Widths vary from value to value,
+/// so tables are quicker than a branch. Unsigned integers of 64 bits are left out.
 struct IntegerForms {
     /// With the marker. `None` if the marker is no integer's.
-    len: [Option<NonZeroU8>; 256],
-    has_marker: [bool; 256],
+    len: [Option<IntegerLen>; 256],
     shift: [u8; 256],
     mask: [i64; 256],
+    /// The integer that the marker itself holds, or 0.
+    held: [i64; 256],
+}
+
+/// The bytes that an integer takes. As a type, it shows the compiler that they lie within a glimpse.
+#[derive(Clone, Copy)]
+enum IntegerLen {
+    One = 1,
+    Two = 2,
+    Three = 3,
+    Five = 5,
+    Nine = 9,
 }
 
 static INTEGER_FORMS: IntegerForms = {
-    let mut forms = IntegerForms {
-        len: [None; 256],
-        has_marker: [false; 256],
-        shift: [0; 256],
-        mask: [0; 256],
-    };
+    use IntegerLen::{Five, Nine, One, Three, Two};
+    let mut forms =
+        IntegerForms { len: [None; 256], shift: [0; 256], mask: [0; 256], held: [0; 256] };
     let mut marker = 0;
     while marker < 256 {
-        let (has_marker, width, is_signed) = match marker {
-            0x00..=0x7f | 0xe0..=0xff => (false, 1, true),
-            0xcc..=0xce => (true, 1 << (marker - 0xcc), false),
-            0xd0..=0xd3 => (true, 1 << (marker - 0xd0), true),
-            _ => (false, 0, true),
-        };
-        forms.len[marker] = NonZeroU8::new(has_marker as u8 + width);
-        forms.has_marker[marker] = has_marker;
-        forms.shift[marker] = 64 - 8 * width;
-        forms.mask[marker] = if is_signed { -1 } else { (1 << (8 * width)) - 1 };
+        match marker {
+            0x00..=0x7f | 0xe0..=0xff => {
+                forms.len[marker] = Some(One);
+                forms.held[marker] = marker as i8 as i64;
+            }
+            0xcc..=0xce | 0xd0..=0xd3 => {
+                let (bits, is_signed) = (8 << (marker % 4), marker >= 0xd0);
+                forms.len[marker] = Some([Two, Three, Five, Nine][marker % 4]);
+                forms.shift[marker] = 64 - bits;
+                forms.mask[marker] = if is_signed { -1 } else { (1 << bits) - 1 };
+            }
+            _ => {}
+        }
         marker += 1;
     }
     forms
@@ -94,6 +104,9 @@ pub(crate) enum Head {
 }
 
 /// A position in msgpack. Copy it to come back to a value.
+///
+/// The methods that take a value "only if" it is of some kind are the quick ones. They do not look
+/// where the msgpack ends, so [`Self::check_end`] must follow them.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Unpacker<'a> {
     rest: Span<'a>,
@@ -125,29 +138,28 @@ impl<'a> Unpacker<'a> {
         &mut self,
         test: impl FnOnce(Short<'a, N>) -> bool,
     ) -> Option<Short<'a, N>> {
-        let [marker, particle, window @ ..] = self.rest.peek::<{ 2 + WINDOW }>()?;
+        let [marker, particle, window @ ..] = self.rest.glimpse()?;
         // One comparison checks the marker and the particle type.
         let empty = u16::from_le_bytes([0xa1, particle::STRING]);
         let len = usize::from(u16::from_le_bytes([*marker, *particle])).wrapping_sub(empty.into());
         (len <= MAX_SHORT_STRING.min(N)).then_some(())?;
         let text = Short::new(window.first_chunk()?, len).filter(|text| test(*text))?;
-        self.rest.take(2 + len).map(|_| text)
+        self.rest.pass(2 + len).map(|()| text)
     }
 
     /// Takes the next value only if it is this string.
     #[inline(always)]
     pub(crate) fn string_like(&mut self, wanted: &PackedKey) -> Option<()> {
-        let start = u128::from_le_bytes(*self.rest.peek()?);
+        let start = u128::from_le_bytes(*self.rest.glimpse()?.first_chunk()?);
         if start & wanted.mask != wanted.start {
             return None;
         }
         if wanted.len > size_of::<u128>() {
             cold_path();
             wanted.ends_like(self.rest).then_some(())?;
-            // Apart from the one below, which is known to stay within the window.
             return self.rest.take(wanted.len).map(drop);
         }
-        self.rest.take(wanted.len).map(drop)
+        self.rest.pass(wanted.len)
     }
 
     /// Takes the head of the next value only if it is a list or map of under 16 members.
@@ -165,9 +177,9 @@ impl<'a> Unpacker<'a> {
     /// Takes the head of the next value only if it is a map of under 16 entries.
     #[inline(always)]
     pub(crate) fn short_map(&mut self) -> Option<u32> {
-        self.unmarked_head(0x80).or_else(|| match self.rest.peek()? {
-            [marker @ 0x81..=0x8f, 0xc7, 0, _, 0xc0] => {
-                self.rest.take(5).map(|_| (marker - 0x81).into())
+        self.unmarked_head(0x80).or_else(|| match self.rest.glimpse()? {
+            [marker @ 0x81..=0x8f, 0xc7, 0, _, 0xc0, ..] => {
+                self.rest.pass(5).map(|()| (marker - 0x81).into())
             }
             _ => None,
         })
@@ -176,30 +188,29 @@ impl<'a> Unpacker<'a> {
     /// Takes a head that counts up from the marker `empty`, unless an order marker follows it.
     #[inline(always)]
     fn unmarked_head(&mut self, empty: u8) -> Option<u32> {
-        let [marker, next] = *self.rest.peek()?;
+        let [marker, next, ..] = *self.rest.glimpse()?;
         let length = u32::from(marker).wrapping_sub(empty.into());
         if length >= 16 || IS_EXTENSION[usize::from(next)] {
             return None;
         }
-        self.rest.take(1).map(|_| length)
+        self.rest.pass(1).map(|()| length)
     }
 
     /// Takes the next value only if it is an integer that needs no check of its range.
     #[inline(always)]
     pub(crate) fn common_integer(&mut self) -> Option<i64> {
-        let window = self.rest.peek::<16>()?;
+        let window = self.rest.glimpse()?;
         let (forms, marker) = (&INTEGER_FORMS, usize::from(window[0]));
-        // The remainder changes nothing, but shows the compiler that all lies within the window.
-        self.rest.take(usize::from(forms.len[marker]?.get() % 16))?;
-        let word = i64::from_be_bytes(*window[forms.has_marker[marker].into()..].first_chunk()?);
-        Some((word >> forms.shift[marker]) & forms.mask[marker])
+        self.rest.pass(forms.len[marker]? as usize)?;
+        let word = i64::from_be_bytes(*window[1..].first_chunk()?);
+        Some((word >> forms.shift[marker]) & forms.mask[marker] | forms.held[marker])
     }
 
     /// Takes the next value only if it is a float of 64 bits.
     #[inline(always)]
     pub(crate) fn double(&mut self) -> Option<f64> {
-        let [0xcb, bytes @ ..] = self.rest.peek::<9>()? else { return None };
-        self.rest.take(9).map(|_| f64::from_be_bytes(*bytes))
+        let [0xcb, bytes @ ..] = self.rest.glimpse()?.first_chunk::<9>()? else { return None };
+        self.rest.pass(9).map(|()| f64::from_be_bytes(*bytes))
     }
 
     /// Reads through a copy. A position whose address no call sees can stay in registers.
@@ -209,6 +220,12 @@ impl<'a> Unpacker<'a> {
         let outcome = read(&mut copy);
         *self = copy;
         outcome
+    }
+
+    /// Fails if a quick read has gone beyond the end.
+    #[inline(always)]
+    pub(crate) fn check_end(&self) -> Result<(), Malformed> {
+        if self.rest.is_overrun() { Err(Malformed::Truncated) } else { Ok(()) }
     }
 
     /// Whether the next value is a list that the server keeps sorted.
@@ -304,12 +321,12 @@ impl<'a> Unpacker<'a> {
 
     #[inline(always)]
     fn take(&mut self, length: usize) -> Result<&'a [u8], Malformed> {
-        self.rest.take(length).map(Span::bytes).ok_or(Malformed::Truncated)
+        self.rest.take(length).ok_or(Malformed::Truncated)
     }
 
     #[inline(always)]
     fn array<const N: usize>(&mut self) -> Result<[u8; N], Malformed> {
-        self.rest.take(N).and_then(Span::peek).copied().ok_or(Malformed::Truncated)
+        self.rest.take(N).and_then(<[u8]>::first_chunk).copied().ok_or(Malformed::Truncated)
     }
 }
 

@@ -3,54 +3,98 @@
 //! Most values are a few bytes long and have others behind them. Testing and copying a fixed window
 //! around one takes no loop, no call and no branch on its length.
 
+use std::hint::cold_path;
+use std::marker::PhantomData;
+use std::ops::Range;
+
 use wide::{i8x16, u8x16};
 
 pub(crate) const WINDOW: usize = 32;
+/// Most keys and many members fit in this, which takes half the work.
+pub(crate) const HALF_WINDOW: usize = WINDOW / 2;
 
+/// A window, after the two bytes that start a string in msgpack.
+pub(crate) type Glimpse = [u8; 2 + WINDOW];
+
+/// It has pointers for slices, so that moving on changes one register and not two.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Span<'a> {
-    /// The span's own bytes, and then any others.
-    onward: &'a [u8],
-    others: usize,
+    /// Within the borrowed bytes, or at their end.
+    start: *const u8,
+    /// The address at which its own bytes end, which is not beyond the borrowed ones.
+    end: usize,
+    /// The address of the last glimpse that the borrowed bytes hold. It is before them if they are too few.
+    last_glimpse: usize,
+    borrowed: PhantomData<&'a [u8]>,
 }
 
 impl<'a> From<&'a [u8]> for Span<'a> {
     #[inline(always)]
     fn from(bytes: &'a [u8]) -> Self {
-        Self { onward: bytes, others: 0 }
+        let (start, end) = (bytes.as_ptr(), bytes.as_ptr_range().end.addr());
+        let last_glimpse = end.wrapping_sub(size_of::<Glimpse>());
+        Self { start, end, last_glimpse, borrowed: PhantomData }
+    }
+}
+
+impl Default for Span<'_> {
+    #[inline(always)]
+    fn default() -> Self {
+        [].as_slice().into()
     }
 }
 
 impl<'a> Span<'a> {
-    pub(crate) const EMPTY: Self = Self { onward: &[], others: 0 };
-
-    /// The bytes of `onward` up to `rest`, which is its tail.
+    /// A part of these bytes, with a view of those behind it.
     #[inline(always)]
-    pub(crate) fn before(onward: &'a [u8], rest: &[u8]) -> Self {
-        Self { onward, others: rest.len() }
+    pub(crate) fn within(bytes: &'a [u8], part: Range<usize>) -> Option<Self> {
+        let end = bytes.get(part.end..)?.as_ptr().addr();
+        Some(Self { start: bytes.get(part.start..)?.as_ptr(), end, ..bytes.into() })
     }
 
     #[inline(always)]
     pub(crate) fn bytes(self) -> &'a [u8] {
-        &self.onward[..self.onward.len() - self.others]
+        // SAFETY: see `start` and `end`.
+        unsafe {
+            std::slice::from_raw_parts(self.start, self.end.saturating_sub(self.start.addr()))
+        }
     }
 
     /// Splits off the first bytes, if it has that many.
     #[inline(always)]
-    pub(crate) fn take(&mut self, len: usize) -> Option<Self> {
-        let rest = self.onward.get(len..).filter(|rest| rest.len() >= self.others)?;
-        Some(Self::before(std::mem::replace(&mut self.onward, rest), rest))
+    pub(crate) fn take(&mut self, len: usize) -> Option<&'a [u8]> {
+        let taken = self.bytes().get(..len)?;
+        self.start = self.start.wrapping_add(len);
+        Some(taken)
     }
 
     /// The bytes from its start, of which any number may lie beyond its end.
     #[inline(always)]
-    pub(crate) fn peek<const N: usize>(self) -> Option<&'a [u8; N]> {
-        self.onward.first_chunk()
+    pub(crate) fn glimpse(self) -> Option<&'a Glimpse> {
+        if self.last_glimpse.wrapping_sub(self.start.addr()).cast_signed() < 0 {
+            cold_path();
+            return None;
+        }
+        // SAFETY: `start` is not beyond `last_glimpse`.
+        Some(unsafe { &*self.start.cast() })
+    }
+
+    /// Moves past some bytes of the glimpse, even if that overruns its end.
+    #[inline(always)]
+    pub(crate) fn pass(&mut self, len: usize) -> Option<()> {
+        self.glimpse()?.get(..len)?;
+        self.start = self.start.wrapping_add(len);
+        Some(())
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_overrun(self) -> bool {
+        self.start.addr() > self.end
     }
 
     #[inline(always)]
     pub(crate) fn short(self) -> Option<Short<'a>> {
-        Short::new(self.peek()?, self.onward.len() - self.others)
+        Short::new(self.glimpse()?.first_chunk()?, self.bytes().len())
     }
 }
 
@@ -125,9 +169,25 @@ mod tests {
 
     #[test]
     fn a_span_gives_nothing_beyond_its_end() {
-        let mut span = Span::from(&b"abcdef"[..]).take(3).unwrap();
+        let bytes: Vec<u8> = (0..40).collect();
+        let mut span = Span::within(&bytes, 1..4).unwrap();
         assert!(span.take(4).is_none());
-        assert_eq!(span.take(2).unwrap().bytes(), b"ab");
-        assert_eq!((span.bytes(), span.peek()), (&b"c"[..], Some(b"cdef")));
+        assert_eq!(span.take(2).unwrap(), [1, 2]);
+        assert_eq!((span.bytes(), &span.glimpse().unwrap()[..]), (&[3][..], &bytes[3..37]));
+        assert!(span.pass(1).is_some() && !span.is_overrun());
+        assert!(span.pass(1).is_some() && span.is_overrun());
+        assert!(span.bytes().is_empty() && span.take(1).is_none());
+    }
+
+    #[test]
+    fn a_span_stays_within_the_bytes_that_it_borrows() {
+        let (bytes, glimpse) = ([0; 40], size_of::<Glimpse>());
+        for (start, len) in (0..42).flat_map(|start| (0..42).map(move |len| (start, len))) {
+            assert_eq!(Span::within(&bytes, start..len).is_some(), start.max(len) <= 40);
+            let Some(mut span) = Span::within(&bytes, start..40) else { continue };
+            assert_eq!(span.glimpse().is_some(), start + glimpse <= 40);
+            assert_eq!(span.pass(len).is_some(), start + glimpse <= 40 && len <= glimpse);
+        }
+        assert!(Span::default().glimpse().is_none());
     }
 }

@@ -71,7 +71,7 @@ impl<'a> Value<'a> {
             particle::GEOJSON => Self::GeoJson(geojson_text(bytes).ok_or(Malformed::Particle)?),
             _ => Self::of_bytes(particle, bytes),
         };
-        Ok((value, Unpacker::new(Span::EMPTY)))
+        Ok((value, Unpacker::new(Span::default())))
     }
 
     /// A value whose bytes need no parsing.

@@ -3,6 +3,8 @@
 //! Records are walked first, and decoded a column at a time afterwards. Each column's loop then
 //! has one type and writes to one buffer, whatever the order of the bins.
 
+use std::hint::cold_path;
+
 use super::Fault;
 use super::slots::{Slots, Target};
 use crate::error::Malformed;
@@ -241,18 +243,28 @@ impl<'a> Found<'a> {
 
     /// Hands `put` each row, with its particle type and its msgpack, until it declines or fails.
     /// Gives the rows from that one on, and any fault.
-    #[inline(never)]
+    #[inline(always)]
     pub(super) fn while_collections(
         self,
         mut put: impl FnMut(usize, u8, &mut Unpacker<'a>) -> Option<Result<(), Fault>>,
     ) -> (Rows, Option<Fault>) {
         let mut rows = self.rows;
-        while let Some(row) = rows.0.lowest_one()
-            && let Ok((particle, span)) = self.value(row as usize)
-            && let Some(outcome) = put(row as usize, particle, &mut Unpacker::new(span))
+        if rows.0 != self.marked.0 {
+            return (rows, None);
+        }
+        while let Some(row) = rows.0.lowest_one().map(|row| row as usize)
+            && let Some((particle, span)) =
+                BinMark::from(self.lane.notes[row]).inner_value(self.frame, self.name)
+            && let mut contents = Unpacker::new(span)
+            && let Some(outcome) = put(row, particle, &mut contents)
         {
             if let Err(fault) = outcome {
+                cold_path();
                 return (rows, Some(fault));
+            }
+            if let Err(cause) = contents.check_end() {
+                cold_path();
+                return (rows, Some(cause.into()));
             }
             rows.next();
         }

@@ -7,7 +7,7 @@ use arrow::buffer::{BooleanBuffer, Buffer, NullBuffer};
 use arrow::datatypes::ArrowNativeType;
 
 use super::block::{BLOCK_ROWS, Found, Rows};
-use super::pen::Pen;
+use super::pen::{self, Pen};
 use super::{Fault, Reason, is_utf8};
 use crate::span::{Short, WINDOW};
 use crate::value::Value;
@@ -38,7 +38,10 @@ pub(super) struct Cells<T> {
 impl<T: ArrowNativeType> Cells<T> {
     #[inline(always)]
     pub(super) fn at(&mut self, place: usize) -> &mut T {
-        if place < self.cells.len() { &mut self.cells[place] } else { self.grow_to(place) }
+        while place >= self.cells.len() {
+            self.grow_to(place);
+        }
+        &mut self.cells[place]
     }
 
     /// The cells of the block that starts at this place.
@@ -53,14 +56,13 @@ impl<T: ArrowNativeType> Cells<T> {
     }
 
     #[cold]
-    fn grow_to(&mut self, place: usize) -> &mut T {
+    fn grow_to(&mut self, place: usize) {
         if place >= self.cells.capacity() {
             let room = with_margin(self.expected).max(place + place / 2 + 16);
             self.cells.reserve_exact(room - self.cells.len());
         }
         let len = (place + ZEROED_BYTES / size_of::<T>()).min(self.cells.capacity());
         self.cells.resize(len, T::default());
-        &mut self.cells[place]
     }
 
     fn take(&mut self, len: usize) -> Vec<T> {
@@ -99,11 +101,10 @@ impl<T: ArrowNativeType> Buffers for Cells<T> {
 pub(super) struct Flags(Cells<u64>);
 
 impl Flags {
-    /// Sets a flag, and gives what it was.
     #[inline(always)]
-    pub(super) fn replace(&mut self, place: usize, flag: bool) -> bool {
+    pub(super) fn set(&mut self, place: usize, flag: bool) {
         let (word, bit) = (self.0.at(place / 64), 1 << (place % 64));
-        std::mem::replace(word, if flag { *word | bit } else { *word & !bit }) & bit != 0
+        *word = if flag { *word | bit } else { *word & !bit };
     }
 
     fn take(&mut self, len: usize) -> BooleanBuffer {
@@ -115,7 +116,7 @@ impl Flags {
 impl Buffers for Flags {
     fn forget(&mut self, places: Range<usize>) {
         for place in places.start..places.end.min(64 * self.0.cells.len()) {
-            self.replace(place, false);
+            self.set(place, false);
         }
     }
 
@@ -145,7 +146,10 @@ impl Validity {
     /// Marks a value where places start as NULL. False if there already is one.
     #[inline(always)]
     pub(super) fn claim(&mut self, place: usize) -> bool {
-        !self.flags.replace(place, true)
+        let (word, bit) = (self.flags.0.at(place / 64), 1 << (place % 64));
+        let is_free = *word & bit == 0;
+        *word |= bit;
+        is_free
     }
 
     /// Marks values in the block that starts at this place, where places start as NULL.
@@ -154,7 +158,7 @@ impl Validity {
     }
 
     pub(super) fn set_null(&mut self, place: usize) {
-        self.flags.replace(place, self.marks_nulls);
+        self.flags.set(place, self.marks_nulls);
     }
 
     pub(super) fn forget(&mut self, places: Range<usize>) {
@@ -233,11 +237,9 @@ impl<O: OffsetSizeTrait> ByteStrings<O> {
     }
 
     #[inline(always)]
-    pub(super) fn put_short(&mut self, place: usize, value: Short<'_>) {
-        self.put_shorts(
-            #[inline(always)]
-            |shorts| shorts.put(place, value),
-        );
+    pub(super) fn put_short<const N: usize>(&mut self, place: usize, value: Short<'_, N>) {
+        let end = pen::append(&mut self.bytes, value.piece());
+        self.offsets.end(place, end);
     }
 
     #[inline(always)]
@@ -254,12 +256,11 @@ impl<O: OffsetSizeTrait> ByteStrings<O> {
     #[inline(never)]
     pub(super) fn put_block(&mut self, first: usize, found: Found<'_>) -> Rows {
         let mut rows = found.rows;
-        let ends = self.offsets.starts.block(first + 1);
         let mut end = self.bytes.len();
-        Pen::over(
-            &mut self.bytes,
+        self.write_block(
+            first,
             #[inline(always)]
-            |pen| {
+            |pen, ends| {
                 rows.take_while_some(
                     #[inline(always)]
                     |row| {
@@ -273,6 +274,21 @@ impl<O: OffsetSizeTrait> ByteStrings<O> {
             },
         );
         rows
+    }
+
+    /// Lends a pen for the values of the block that starts at `first`, and a cell for the end of each.
+    #[inline(always)]
+    pub(super) fn write_block<T>(
+        &mut self,
+        first: usize,
+        write: impl FnOnce(&mut Pen<'_>, &mut [O; BLOCK_ROWS]) -> T,
+    ) -> T {
+        let ends = self.offsets.starts.block(first + 1);
+        Pen::over(
+            &mut self.bytes,
+            #[inline(always)]
+            |pen| write(pen, ends),
+        )
     }
 
     /// Puts a string, or nothing if it is not UTF-8.
@@ -306,7 +322,7 @@ pub(super) struct Shorts<'a, 'bytes, O> {
 
 impl<O: OffsetSizeTrait> Shorts<'_, '_, O> {
     #[inline(always)]
-    pub(super) fn put(&mut self, place: usize, value: Short<'_>) {
+    pub(super) fn put<const N: usize>(&mut self, place: usize, value: Short<'_, N>) {
         self.pen.write([value.piece()]);
         self.offsets.end(place, self.pen.len());
     }

@@ -5,10 +5,10 @@ use std::ops::Range;
 use arrow::array::{ArrayData, ArrayDataBuilder};
 use arrow::datatypes::{DataType, Field};
 
-use super::buffers::{Buffers, Offsets};
+use super::buffers::{Buffers, Cells, Offsets, Shorts};
 use super::{Decoder, Fault, Misfits, Values, build, json};
 use crate::msgpack::Unpacker;
-use crate::span::Short;
+use crate::span::{HALF_WINDOW, Short, WINDOW};
 use crate::value::particle;
 
 /// Which of a child array's places each collection takes.
@@ -120,15 +120,11 @@ impl MapDecoder {
             keys.put_shorts(
                 #[inline(always)]
                 |keys| {
-                    let mut entry = *contents;
                     while !rest.is_empty()
-                        && let Some(key) = entry.short_string(Short::is_ascii)
-                        && let Some(integer) = entry.common_integer()
+                        && (put_counter::<HALF_WINDOW>(keys, words, rest.start, contents).is_some()
+                            || put_counter::<WINDOW>(keys, words, rest.start, contents).is_some())
                     {
-                        keys.put(rest.start, key);
-                        *words.at(rest.start) = integer.cast_unsigned();
                         rest.start += 1;
-                        *contents = entry;
                     }
                 },
             );
@@ -143,6 +139,22 @@ impl MapDecoder {
         }
         Ok(())
     }
+}
+
+/// Takes the next entry only if it is a short ASCII string and an integer.
+#[inline(always)]
+fn put_counter<const N: usize>(
+    keys: &mut Shorts<'_, '_, i32>,
+    words: &mut Cells<u64>,
+    place: usize,
+    contents: &mut Unpacker<'_>,
+) -> Option<()> {
+    let mut entry = *contents;
+    let (key, integer) = (entry.short_string::<N>(Short::is_ascii)?, entry.common_integer()?);
+    keys.put(place, key);
+    *words.at(place) = integer.cast_unsigned();
+    *contents = entry;
+    Some(())
 }
 
 /// The start of one entry's key, for a message.

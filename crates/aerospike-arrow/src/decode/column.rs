@@ -1,8 +1,10 @@
 //! Decodes one bin in all the rows of a block.
 
 use super::block::{Found, Rows};
+use super::collection::{ListDecoder, MapDecoder};
+use super::row::RowDecoder;
 use super::{Decoder, Fault, Misfits, Values, json};
-use crate::msgpack::{Head, Unpacker};
+use crate::msgpack::Unpacker;
 use crate::value::particle;
 
 impl Decoder {
@@ -46,43 +48,51 @@ impl Decoder {
                 (found.copy_words(*particle, words.block(first)), None)
             }
             Values::Text(texts) => (texts.put_block(first, found), None),
-            Values::Row(fields) => found.while_collections(
-                #[inline(always)]
-                |row, particle, contents| {
-                    let length = (particle == particle::MAP).then(|| contents.short_map())??;
-                    Some(fields.put(first + row, length, contents, misfits))
-                },
+            Values::Row(row) => put_collections::<_, { particle::MAP }>(
+                &mut **row,
+                RowDecoder::put,
+                first,
+                found,
+                misfits,
             ),
-            Values::Map(map) => found.while_collections(
-                #[inline(always)]
-                |row, particle, contents| {
-                    let length = (particle == particle::MAP).then(|| contents.short_map())??;
-                    Some(map.put(first + row, length, contents, misfits))
-                },
+            Values::Map(map) => put_collections::<_, { particle::MAP }>(
+                &mut **map,
+                MapDecoder::put,
+                first,
+                found,
+                misfits,
             ),
-            Values::List(list) => found.while_collections(
-                #[inline(always)]
-                |row, particle, contents| {
-                    let length = (particle == particle::LIST).then(|| contents.short_list())??;
-                    Some(list.put(first + row, length, contents, misfits))
-                },
+            Values::List(list) => put_collections::<_, { particle::LIST }>(
+                &mut **list,
+                ListDecoder::put,
+                first,
+                found,
+                misfits,
             ),
-            Values::Json(texts) => found.while_collections(
-                #[inline(always)]
-                |row, particle, contents| {
-                    let head = match particle {
-                        particle::MAP => Head::Map(contents.short_map()?),
-                        particle::LIST => Head::List(contents.short_list()?),
-                        _ => return None,
-                    };
-                    Some(texts.put_with(
-                        first + row,
-                        #[inline(always)]
-                        |text| json::write_collection(text, head, contents, 0),
-                    ))
-                },
-            ),
+            Values::Json(texts) => json::put_block(texts, first, found),
             _ => (found.rows, None),
         }
     }
+}
+
+/// Puts values for as long as they have this particle type and few members.
+#[inline(never)]
+fn put_collections<D, const PARTICLE: u8>(
+    decoder: &mut D,
+    put: impl Fn(&mut D, usize, u32, &mut Unpacker<'_>, &mut Misfits) -> Result<(), Fault>,
+    first: usize,
+    found: Found<'_>,
+    misfits: &mut Misfits,
+) -> (Rows, Option<Fault>) {
+    found.while_collections(
+        #[inline(always)]
+        |row, particle, contents| {
+            let length = match PARTICLE {
+                _ if particle != PARTICLE => None,
+                particle::LIST => contents.short_list(),
+                _ => contents.short_map(),
+            };
+            Some(put(decoder, first + row, length?, contents, misfits))
+        },
+    )
 }

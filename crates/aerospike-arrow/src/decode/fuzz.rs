@@ -50,7 +50,16 @@ fn random_type(rng: &mut StdRng, depth: u32) -> DataType {
 }
 
 fn pack_random(rng: &mut StdRng, out: &mut Vec<u8>, depth: u32) {
-    let texts = ["a", "b", "é\"", "-1.5e2", "2024-02-29T01:02:03.5+01:00"];
+    let texts = [
+        "a",
+        "b",
+        "é\"",
+        "-1.5e2",
+        "2024-02-29T01:02",
+        "2024-02-29T01:02Z",
+        "2024-02-29T01:02\\",
+        "2024-02-29T01:02:03.5+01:00",
+    ];
     let length = rng.random_range(0..4);
     let (value, children) =
         match rng.random_range(if depth < 4 { 0 } else { 4 }..if depth > 0 { 12 } else { 4 }) {
@@ -76,6 +85,11 @@ fn random_scalar(rng: &mut StdRng, bytes: &mut Vec<u8>) -> u8 {
 
 fn random_record(rng: &mut StdRng, may_be_mistyped: bool) -> Vec<u8> {
     let mut body = Body::default();
+    if rng.random() {
+        body.field(field::NAMESPACE, b"test");
+        body.field(field::DIGEST, &[0; 20]);
+        body.field(field::SET, b"fuzz");
+    }
     body.field(field::KEY, b"\x03key");
     for _ in 0..rng.random_range(0..4) {
         let mut bytes = Vec::new();
@@ -203,6 +217,64 @@ fn a_misfit_that_is_also_cut_short_is_refused() {
     assert!(matches!(fill(&[0x82, 1, 2, 3]), Err(Error::Corrupt(_))));
 }
 
+/// The bytes that it lacks come right behind it, where a quick read takes them for its own.
+#[test]
+fn a_collection_that_is_cut_short_is_refused() {
+    let nullable = |name, data_type| Field::new(name, data_type, true);
+    let pair = vec![Field::new("key", DataType::Utf8, false), nullable("value", DataType::Int64)];
+    let map = DataType::Map(Arc::new(Field::new_struct("entries", pair, false)), false);
+    let row = DataType::Struct(vec![nullable("k", DataType::Int64)].into());
+    let list = DataType::new_list(DataType::Int64, true);
+    // The last integer's one byte is missing. The next message's first is read in its place.
+    let entry = [0xa2, particle::STRING, b'k', 0xcc];
+    let cases = [
+        (particle::LIST, &[0x91][..], &entry[3..], vec![list.clone(), JSON]),
+        (particle::LIST, &[0xdc, 0, 1], &entry[3..], vec![list, JSON]),
+        (particle::MAP, &[0x81], &entry, vec![map.clone(), row.clone(), JSON]),
+        (particle::MAP, &[0xde, 0, 1], &entry, vec![map, row, JSON]),
+    ];
+    for (kind, head, members, types) in cases {
+        let record = |last: &[u8]| {
+            let mut body = Body::default();
+            body.op(op::READ, "a", kind, &[head, members, last].concat());
+            body.message(0, Duration::ZERO).split_off(FRAME_HEADER)
+        };
+        let columns = types.into_iter().map(|data_type| Column::bin("a", data_type));
+        for column in columns.chain([Column::new("all", JSON, Source::Record)]) {
+            let read = Read {
+                misfits: MisfitPolicy::Null,
+                ..Read::new(SetName::new("test", "fuzz"), vec![column])
+            };
+            // Without the observer of `decode`, which would refuse the bin first.
+            let fill = |last: &[u8]| {
+                let frame = [record(last), record(&[200]).repeat(4)].concat();
+                let mut decoder = RecordDecoder::new(&read, Tally::default())?;
+                decoder.fill(&mut frame.as_slice(), |_| Ok(Verdict::Record(&[0; 20])))?;
+                decoder.take()
+            };
+            assert_eq!(fill(&[200]).unwrap().column(0).null_count(), 0);
+            assert!(matches!(fill(&[]), Err(Error::Corrupt(_))), "{head:?} as {:?}", read.columns);
+        }
+    }
+}
+
+#[test]
+fn a_quick_integer_is_what_the_full_reader_finds() {
+    let mut rng = StdRng::seed_from_u64(3);
+    for marker in (0..=255).flat_map(|marker| [marker; 20]) {
+        let mut bytes: [u8; 40] = rng.random();
+        bytes[0] = marker;
+        let mut quick = Unpacker::new(bytes.as_slice().into());
+        let mut full = quick;
+        match (quick.common_integer(), full.next()) {
+            (Some(integer), value) => {
+                assert_eq!((Ok(Value::Integer(integer)), quick.next()), (value, full.next()));
+            }
+            (None, value) => assert!(marker == 0xcf || !matches!(value, Ok(Value::Integer(_)))),
+        }
+    }
+}
+
 #[test]
 fn a_packed_key_matches_only_its_own_string() {
     let texts = [0, 1, 13, 14, 15, 16, 30, 31, 300]
@@ -211,7 +283,7 @@ fn a_packed_key_matches_only_its_own_string() {
     for (wanted, met) in texts.iter().flat_map(|one| texts.iter().map(move |other| (one, other))) {
         let mut packed = Vec::new();
         pack(&mut packed, Value::String(met.as_bytes()));
-        packed.extend([7; 16]);
+        packed.extend([7; 40]);
         let mut contents = Unpacker::new(packed.as_slice().into());
         assert_eq!(contents.string_like(&PackedKey::new(wanted)).is_some(), wanted == met);
         let next = if wanted == met { Value::Integer(7) } else { Value::String(met.as_bytes()) };

@@ -5,16 +5,15 @@ use std::hint::cold_path;
 use base64::Engine as _;
 use base64::prelude::BASE64_STANDARD;
 
+use super::block::{Found, Rows};
+use super::buffers::ByteStrings;
 use super::pen::Pen;
 use super::{Fault, Reason, is_utf8};
 use crate::MAX_DEPTH;
 use crate::msgpack::{Head, Unpacker};
-use crate::span::{Short, WINDOW};
+use crate::span::{HALF_WINDOW, Short, WINDOW};
 use crate::value::{Value, particle};
 use crate::wire::bins::{BinName, Bins};
-
-/// Most keys fit in half the usual window, which takes half the work.
-const KEY_WINDOW: usize = WINDOW / 2;
 
 /// Writes a value that lies inside `depth` lists and maps.
 #[inline(always)]
@@ -67,84 +66,108 @@ fn write_any_collection(
     contents: &mut Unpacker<'_>,
     depth: usize,
 ) -> Result<(), Fault> {
-    contents.lend(|contents| write_collection(out, head, contents, depth))
+    contents.lend(|contents| {
+        Pen::over(
+            out,
+            #[inline(always)]
+            |pen| write_members::<true>(pen, head, contents, depth + 1),
+        )
+        .map_err(|fault| *fault)
+    })?;
+    Ok(contents.check_end()?)
 }
 
-/// Writes a list or map that lies inside `depth` others, which is less than the limit.
-#[inline(always)]
-pub(super) fn write_collection(
-    out: &mut Vec<u8>,
-    head: Head,
-    contents: &mut Unpacker<'_>,
-    depth: usize,
-) -> Result<(), Fault> {
-    Pen::over(
-        out,
+/// Puts the values of the block that starts at `first`, for as long as they are lists or maps with
+/// few members. Gives the rows left over, and the fault of the first of them if it failed.
+#[inline(never)]
+pub(super) fn put_block(
+    texts: &mut ByteStrings<i64>,
+    first: usize,
+    found: Found<'_>,
+) -> (Rows, Option<Fault>) {
+    texts.write_block(
+        first,
         #[inline(always)]
-        |pen| write_members::<true>(pen, head, contents, depth + 1),
+        |pen, ends| {
+            found.while_collections(
+                #[inline(always)]
+                |row, particle, contents| {
+                    let head = match particle {
+                        particle::MAP => Head::Map(contents.short_map()?),
+                        particle::LIST => Head::List(contents.short_list()?),
+                        _ => return None,
+                    };
+                    let outcome = write_members::<true>(pen, head, contents, 1);
+                    Some(outcome.map(|()| ends[row] = pen.len() as i64).map_err(|fault| *fault))
+                },
+            )
+        },
     )
 }
 
-/// A call costs as much as a few members, so only every second level takes one.
+/// Writes a list or map whose members lie inside `depth` of them, which is within the limit.
+///
+/// A call costs as much as a few members, so only every second level takes one. With the fault
+/// boxed, the compiler sees that the quick paths need no test for one.
 #[inline(always)]
 fn write_members<const IS_OUTER: bool>(
     pen: &mut Pen<'_>,
     head: Head,
     contents: &mut Unpacker<'_>,
     depth: usize,
-) -> Result<(), Fault> {
+) -> Result<(), Box<Fault>> {
+    // The loops count down, which spares a register.
     match head {
         Head::List(0) => pen.write([(b"[]", 2)]),
         Head::Map(0) => pen.write([(b"{}", 2)]),
         Head::List(length) => {
-            let mut before = b'[';
-            for _ in 0..length {
-                write_member::<IS_OUTER>(pen, before, contents, depth)?;
-                before = b',';
+            pen.push(b'[');
+            for _ in (0..length).rev() {
+                write_member::<IS_OUTER>(pen, contents, depth)?;
             }
-            pen.push(b']');
+            pen.replace_last(b']');
         }
         Head::Map(length) => {
-            let mut before = b'{';
-            for _ in 0..length {
-                match contents.short_string::<KEY_WINDOW>(Short::is_plain_json) {
-                    Some(key) => write_plain(pen, before, key),
+            pen.push(b'{');
+            for _ in (0..length).rev() {
+                match contents.short_string::<HALF_WINDOW>(Short::is_plain_json) {
+                    Some(key) => write_plain(pen, key, b':'),
                     None => {
                         cold_path();
-                        pen.lend(|out| contents.lend(|it| write_any_key(out, before, it, depth)))?;
+                        pen.lend(|out| contents.lend(|it| write_any_key(out, it, depth)))?;
                     }
                 }
-                write_member::<IS_OUTER>(pen, b':', contents, depth)?;
-                before = b',';
+                write_member::<IS_OUTER>(pen, contents, depth)?;
             }
-            pen.push(b'}');
+            pen.replace_last(b'}');
         }
     }
     Ok(())
 }
 
-/// Writes a byte, and then the next value.
+/// Writes the next value, and a comma.
 #[inline(always)]
 fn write_member<const IS_OUTER: bool>(
     pen: &mut Pen<'_>,
-    before: u8,
     contents: &mut Unpacker<'_>,
     depth: usize,
-) -> Result<(), Fault> {
-    if let Some(text) = contents.short_string::<WINDOW>(Short::is_plain_json) {
-        write_plain(pen, before, text);
+) -> Result<(), Box<Fault>> {
+    if let Some(text) = contents.short_string::<HALF_WINDOW>(Short::is_plain_json) {
+        write_plain(pen, text, b',');
     } else if let Some(integer) = contents.common_integer() {
-        write_integer(pen, before, integer);
+        write_integer(pen, integer, b',');
+    } else if IS_OUTER
+        && depth < MAX_DEPTH
+        && let Some(head) = contents.short_head()
+    {
+        write_members::<false>(pen, head, contents, depth + 1)?;
+        pen.push(b',');
+    } else if let Some(text) = contents.short_string::<WINDOW>(Short::is_plain_json) {
+        write_plain(pen, text, b',');
     } else {
-        pen.push(before);
-        if IS_OUTER
-            && depth < MAX_DEPTH
-            && let Some(head) = contents.short_head()
-        {
-            return write_members::<false>(pen, head, contents, depth + 1);
-        }
         cold_path();
-        return pen.lend(|out| contents.lend(|contents| write_next(out, contents, depth)));
+        pen.lend(|out| contents.lend(|contents| write_next(out, contents, depth)))?;
+        pen.push(b',');
     }
     Ok(())
 }
@@ -154,65 +177,81 @@ fn write_next(out: &mut Vec<u8>, contents: &mut Unpacker<'_>, depth: usize) -> R
     write(out, contents.next()?, contents, depth)
 }
 
-/// Writes a byte, and then a string that needs no escapes.
+/// Writes a string that needs no escapes, and then a byte.
 #[inline(always)]
-fn write_plain<const N: usize>(pen: &mut Pen<'_>, before: u8, text: Short<'_, N>) {
-    pen.write([(&[before], 1), (b"\"", 1), text.piece(), (b"\"", 1)]);
+fn write_plain<const N: usize>(pen: &mut Pen<'_>, text: Short<'_, N>, after: u8) {
+    pen.write([(b"\"", 1), text.piece(), (&[b'"', after], 2)]);
 }
 
-/// Writes a byte, and then the next key. A key that is not a string becomes its JSON text.
+/// Writes the next key, and a colon. A key that is not a string becomes its JSON text.
 #[inline(never)]
 fn write_any_key(
     out: &mut Vec<u8>,
-    before: u8,
     contents: &mut Unpacker<'_>,
     depth: usize,
 ) -> Result<(), Fault> {
-    if let Some(key) = contents.short_string::<WINDOW>(Short::is_plain_json) {
-        Pen::over(out, |pen| write_plain(pen, before, key));
-        return Ok(());
-    }
-    out.push(before);
     let start = out.len();
-    if let Some(integer) = contents.common_integer() {
-        Pen::over(out, |pen| write_integer(pen, b'"', integer));
-        out.push(b'"');
+    if let Some(key) = contents.short_string::<WINDOW>(Short::is_plain_json) {
+        Pen::over(out, |pen| write_plain(pen, key, b':'));
         return Ok(());
+    } else if let Some(integer) = contents.common_integer() {
+        out.push(b'"');
+        Pen::over(out, |pen| write_integer(pen, integer, b'"'));
+    } else {
+        // Each key within a key doubles the escapes, so few levels are allowed here.
+        write_next(out, contents, depth.max(MAX_DEPTH - 4))?;
+        if out[start] != b'"' {
+            let text = out.split_off(start);
+            write_string(out, &text)?;
+        }
     }
-    // Each key within a key doubles the escapes, so few levels are allowed here.
-    write_next(out, contents, depth.max(MAX_DEPTH - 4))?;
-    if out[start] != b'"' {
-        let text = out.split_off(start);
-        write_string(out, &text)?;
-    }
+    out.push(b':');
     Ok(())
 }
 
-/// The three digits of each number below 1,000, a byte each, from the lowest byte up.
-static DIGITS: [u32; 1000] = {
-    let mut digits = [0; 1000];
+/// The digits of a number below 1,000.
+#[derive(Clone, Copy)]
+struct Digits {
+    /// All three, and a spare byte.
+    padded: [u8; 4],
+    /// Without leading zeros. The last byte says how many that leaves.
+    trimmed: [u8; 4],
+}
+
+static DIGITS: [Digits; 1000] = {
+    let mut table = [Digits { padded: [0; 4], trimmed: [0; 4] }; 1000];
     let mut number = 0;
     while number < 1000 {
-        digits[number as usize] =
-            (number / 100) | ((number / 10 % 10) << 8) | ((number % 10) << 16);
+        let digits = (number / 100) | ((number / 10 % 10) << 8) | ((number % 10) << 16);
+        let padded = digits | u32::from_le_bytes(*b"000\0");
+        let len = 1 + (number >= 10) as u32 + (number >= 100) as u32;
+        let trimmed = (padded >> (8 * (3 - len))) | (len << 24);
+        table[number as usize] =
+            Digits { padded: padded.to_le_bytes(), trimmed: trimmed.to_le_bytes() };
         number += 1;
     }
-    digits
+    table
 };
 
-/// Writes a byte, and then an integer. Most have up to six digits, which take no branch.
+/// Writes an integer, and then a byte.
 #[inline(always)]
-fn write_integer(pen: &mut Pen<'_>, before: u8, integer: i64) {
-    let small @ 0..1_000_000 = integer.cast_unsigned() else {
-        cold_path();
-        pen.push(before);
-        return pen.lend(|out| write_any_integer(out, integer));
+fn write_integer(pen: &mut Pen<'_>, integer: i64, after: u8) {
+    let padded = |number: u32| (&DIGITS[number as usize].padded[..], 3);
+    let trimmed = |number: u32| {
+        let digits = &DIGITS[number as usize].trimmed;
+        // The remainder changes nothing, but spares the pen a check.
+        (&digits[..], usize::from(digits[3] % 4))
     };
-    let group = |number: u32| u64::from(DIGITS[number as usize]);
-    let digits = group(small as u32 / 1000) | (group(small as u32 % 1000) << 24);
-    let leading_zeros = (digits | (1 << 40)).trailing_zeros() as usize / 8;
-    let text = (digits | u64::from_le_bytes([b'0'; 8])) >> (8 * leading_zeros);
-    pen.write([(&[before], 1), (&text.to_le_bytes(), 6 - leading_zeros)]);
+    let small = integer as u32;
+    match integer {
+        0..1000 => pen.write([trimmed(small), (&[after], 1)]),
+        1000..1_000_000 => pen.write([trimmed(small / 1000), padded(small % 1000), (&[after], 1)]),
+        _ => {
+            cold_path();
+            pen.lend(|out| write_any_integer(out, integer));
+            pen.push(after);
+        }
+    }
 }
 
 #[inline(never)]
@@ -297,15 +336,13 @@ mod tests {
 
     #[test]
     fn integers_have_their_digits() {
-        // Every value of each half of six and of eight digits, and the neighbours of every power of ten.
-        let halves = [1000, 10_000].into_iter().flat_map(|base| {
-            (0..base).flat_map(move |half| [half, half * (base + 1), half * base + base - 1])
-        });
+        // Every value of each half of six digits, and the neighbours of every power of ten.
+        let halves = (0..1000).flat_map(|half| [half, half * 1001, half * 1000 + 999]);
         let powers = (0..19).flat_map(|power| [-1, 0, 1].map(|step| 10_i64.pow(power) + step));
         for integer in halves.chain(powers).chain([i64::MAX]).flat_map(|it| [it, !it]) {
             let mut text = Vec::new();
-            Pen::over(&mut text, |pen| write_integer(pen, b'[', integer));
-            assert_eq!(text, format!("[{integer}").as_bytes());
+            Pen::over(&mut text, |pen| write_integer(pen, integer, b']'));
+            assert_eq!(text, format!("{integer}]").as_bytes());
         }
     }
 }

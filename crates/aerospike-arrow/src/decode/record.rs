@@ -127,7 +127,7 @@ impl RecordDecoder {
             _ => return Ok(()),
         };
         decoder.claim(row);
-        decoder.put(row, value, &mut Unpacker::new(Span::EMPTY), misfits)
+        decoder.put(row, value, &mut Unpacker::new(Span::default()), misfits)
     }
 
     /// Notes the bins that are out of the usual order, and gives the end of the record.

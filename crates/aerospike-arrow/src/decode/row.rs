@@ -14,6 +14,8 @@ use crate::msgpack::{PackedKey, Unpacker};
 use crate::span::WINDOW;
 use crate::value::Value;
 
+const NO_FIELD: usize = usize::MAX;
+
 #[derive(Debug)]
 pub(super) struct RowDecoder {
     fields: Vec<RowField>,
@@ -62,25 +64,26 @@ impl RowDecoder {
         contents: &mut Unpacker<'_>,
         misfits: &mut Misfits,
     ) -> Result<(), Fault> {
-        let mut previous = None;
-        let mut left = length;
-        while left > 0 {
-            // Keys mostly come in the order that they did last time.
-            let mut guess = previous.map_or(self.first, |at: usize| self.fields[at].next);
-            while let Some(field) = self.fields.get_mut(guess)
+        // Keys mostly come in the order that they did last time.
+        let (mut previous, mut guess) = (NO_FIELD, self.first);
+        for _ in 0..length {
+            if let Some(field) = self.fields.get_mut(guess)
                 && contents.string_like(&field.key).is_some()
             {
                 field.put(place, contents, misfits)?;
-                (previous, guess, left) = (Some(guess), field.next, left - 1);
-                if left == 0 {
-                    return Ok(());
-                }
+                (previous, guess) = (guess, field.next);
+            } else {
+                cold_path();
+                previous = contents.lend(|it| self.put_entry(place, previous, it, misfits))?;
+                guess = *self.after(previous);
             }
-            cold_path();
-            previous = contents.lend(|it| self.put_entry(place, previous, it, misfits))?;
-            left -= 1;
         }
         Ok(())
+    }
+
+    /// Where the guess that follows a field is kept. With no such field, it is the first guess.
+    fn after(&mut self, previous: usize) -> &mut usize {
+        self.fields.get_mut(previous).map_or(&mut self.first, |field| &mut field.next)
     }
 
     /// Reads an entry whose key was not the expected one, and gives the last field to be met.
@@ -88,10 +91,10 @@ impl RowDecoder {
     fn put_entry(
         &mut self,
         place: usize,
-        previous: Option<usize>,
+        previous: usize,
         contents: &mut Unpacker<'_>,
         misfits: &mut Misfits,
-    ) -> Result<Option<usize>, Fault> {
+    ) -> Result<usize, Fault> {
         let found = match contents.short_string::<WINDOW>(|_| true) {
             Some(key) => self.find(previous, key.bytes()),
             None => match contents.next()? {
@@ -104,17 +107,17 @@ impl RowDecoder {
             None if contents.short_string::<WINDOW>(|_| true).is_some() => {}
             None => contents.skip(1)?,
         }
-        Ok(found.or(previous))
+        Ok(found.unwrap_or(previous))
     }
 
     /// The field of this name, which is then expected to follow `previous`.
     #[inline(always)]
-    fn find(&mut self, previous: Option<usize>, name: &[u8]) -> Option<usize> {
+    fn find(&mut self, previous: usize, name: &[u8]) -> Option<usize> {
         if self.name_lengths & length_bit(name) == 0 {
             return None;
         }
         let found = *self.by_name.get(name)?;
-        *previous.map_or(&mut self.first, |at| &mut self.fields[at].next) = found;
+        *self.after(previous) = found;
         Some(found)
     }
 }

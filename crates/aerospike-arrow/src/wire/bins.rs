@@ -2,7 +2,7 @@
 
 use super::op;
 use crate::error::Malformed;
-use crate::span::{Short, Span, WINDOW};
+use crate::span::{Glimpse, Short, Span, WINDOW};
 use crate::value::particle;
 use crate::{MARKER_BIN, MAX_BIN_NAME};
 
@@ -131,10 +131,8 @@ fn value_at_front(bin: &[u8]) -> Result<(u8, Span<'_>), Malformed> {
     let header @ [.., particle, _, name_length] =
         bin.first_chunk::<BIN_HEADER>().ok_or(Malformed::Message)?;
     let (start, end) = (BIN_HEADER + usize::from(*name_length), bin_length(header));
-    if start > end || end > bin.len() {
-        return Err(Malformed::Message);
-    }
-    Ok((*particle, Span::before(&bin[start..], &bin[end..])))
+    let value = Span::within(bin, start..end).filter(|_| start <= end);
+    Ok((*particle, value.ok_or(Malformed::Message)?))
 }
 
 /// Where a bin starts, counted back from the end of its frame. It borrows nothing.
@@ -164,6 +162,14 @@ impl BinMark {
         let start = BIN_HEADER + name.len();
         let window = bin[start..].first_chunk().filter(|_| bin[5] == particle::STRING)?;
         Short::new(window, bin_length(bin).wrapping_sub(start))
+    }
+
+    /// As [`Self::value`], for a bin that is not near the end of its frame.
+    #[inline(always)]
+    pub(crate) fn inner_value(self, frame: &[u8], name: BinName) -> Option<(u8, Span<'_>)> {
+        let onward = self.onward(frame)?;
+        let bin = onward.first_chunk::<{ BIN_HEAD + size_of::<Glimpse>() }>()?;
+        Some((bin[5], Span::within(onward, BIN_HEADER + name.len()..bin_length(bin))?))
     }
 
     #[inline(always)]

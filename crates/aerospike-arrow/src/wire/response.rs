@@ -35,7 +35,13 @@ impl<'a> Message<'a> {
             u32::from_be_bytes([header[at], header[at + 1], header[at + 2], header[at + 3]])
         };
         let (mut digest, mut key, mut index_position) = (None, &[][..], 0);
-        for _ in 0..word(18) >> 16 {
+        let mut fields = word(18) >> 16;
+        if let Some(others) = fields.checked_sub(3)
+            && let Some((found, after)) = usual_fields(rest)
+        {
+            (digest, rest, fields) = (Some(found), after, others);
+        }
+        for _ in 0..fields {
             match split_field(&mut rest)? {
                 (field::DIGEST, data) => digest = data.try_into().ok(),
                 (field::KEY, data) => key = data,
@@ -73,6 +79,29 @@ impl<'a> Message<'a> {
     }
 }
 
+/// A scanned record starts with its namespace, its digest and its set. If these bytes do, gives
+/// the digest and what follows the three.
+#[inline(always)]
+fn usual_fields(bytes: &[u8]) -> Option<(&Digest, &[u8])> {
+    // Three short fields lie within this, so the steps below need not check their bounds.
+    bytes.get(..3 * (4 + 128))?;
+    let digest_field = after_short_field(bytes, field::NAMESPACE)?;
+    let (head, rest) = digest_field.split_first_chunk()?;
+    let (digest, set_field) = rest.split_first_chunk()?;
+    (*head == [0, 0, 0, 1 + size_of::<Digest>() as u8, field::DIGEST]).then_some(())?;
+    Some((digest, after_short_field(set_field, field::SET)?))
+}
+
+/// What follows the first field, if it is of this kind and its length is under 128.
+#[inline(always)]
+fn after_short_field(bytes: &[u8], kind: u8) -> Option<&[u8]> {
+    // One comparison checks the kind and the length's high bits.
+    let head = u64::from_be_bytes(*bytes.first_chunk()?) >> 24;
+    let length = usize::from(bytes[3] % 128);
+    (head & !(127 << 8) == u64::from(kind) && length > 0).then_some(())?;
+    bytes.get(4 + length..)
+}
+
 /// Takes one field off the front: its type and its data.
 #[inline(always)]
 pub(crate) fn split_field<'a>(bytes: &mut &'a [u8]) -> Result<(u8, &'a [u8]), Malformed> {
@@ -83,5 +112,44 @@ pub(crate) fn split_field<'a>(bytes: &mut &'a [u8]) -> Result<(u8, &'a [u8]), Ma
             Ok((*kind, data))
         }
         _ => Err(Malformed::Message),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+    use crate::wire::FRAME_HEADER;
+    use crate::wire::request::Body;
+
+    #[test]
+    fn the_usual_fields_read_as_they_do_one_by_one() {
+        let digest: Digest = std::array::from_fn(|at| at as u8);
+        for name_length in [0, 4, 31, 126, 127] {
+            let (mut body, name) = (Body::default(), vec![b'n'; name_length]);
+            body.field(field::NAMESPACE, &name);
+            body.field(field::DIGEST, &digest);
+            body.field(field::SET, &name);
+            let mut fields =
+                body.message(0, Duration::ZERO).split_off(FRAME_HEADER + MESSAGE_HEADER);
+            fields.extend([7; 400]);
+            assert_eq!(
+                usual_fields(&fields),
+                (name_length < 127).then_some((&digest, &[7; 400][..]))
+            );
+
+            let starts = [0, 5 + name_length, 30 + name_length];
+            let heads = starts.into_iter().flat_map(|start| start..start + 5);
+            for (at, byte) in heads.flat_map(|at| (0..=255).map(move |byte| (at, byte))) {
+                let mut damaged = fields.clone();
+                damaged[at] = byte;
+                let Some((digest, after)) = usual_fields(&damaged) else { continue };
+                let mut rest = damaged.as_slice();
+                let [namespace, found, set] = [(); 3].map(|()| split_field(&mut rest).unwrap());
+                assert_eq!((namespace.0, set.0), (field::NAMESPACE, field::SET));
+                assert_eq!((found, rest), ((field::DIGEST, &digest[..]), after));
+            }
+        }
     }
 }
