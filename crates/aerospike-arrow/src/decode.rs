@@ -240,7 +240,7 @@ impl Decoder {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn put_next_if_common(&mut self, place: usize, contents: &mut Unpacker<'_>) -> Option<()> {
         match &mut self.values {
             Values::Text(texts) => match contents.short_string::<HALF_WINDOW>(Short::is_ascii) {

@@ -142,7 +142,7 @@ impl MapDecoder {
 }
 
 /// Takes the next entry only if it is a short ASCII string and an integer.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn put_counter<const N: usize>(
     keys: &mut Shorts<'_, '_, i32>,
     words: &mut Cells<u64>,

@@ -108,8 +108,9 @@ pub(super) fn put_block(
 /// Writes a list or map whose members lie inside `depth` of them, which is within the limit.
 ///
 /// A call costs as much as a few members, so only every second level takes one. With the fault
-/// boxed, the compiler sees that the quick paths need no test for one.
-#[inline(always)]
+/// boxed, the compiler sees that the quick paths need no test for one. An unoptimised build gives
+/// each inlined copy its own stack, which deep values would overflow, so it does not inline.
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn write_members<const IS_OUTER: bool>(
     pen: &mut Pen<'_>,
     head: Head,
@@ -146,7 +147,7 @@ fn write_members<const IS_OUTER: bool>(
 }
 
 /// Writes the next value, and a comma.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn write_member<const IS_OUTER: bool>(
     pen: &mut Pen<'_>,
     contents: &mut Unpacker<'_>,
@@ -178,7 +179,7 @@ fn write_next(out: &mut Vec<u8>, contents: &mut Unpacker<'_>, depth: usize) -> R
 }
 
 /// Writes a string that needs no escapes, and then a byte.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn write_plain<const N: usize>(pen: &mut Pen<'_>, text: Short<'_, N>, after: u8) {
     pen.write([(b"\"", 1), text.piece(), (&[b'"', after], 2)]);
 }
@@ -234,7 +235,7 @@ static DIGITS: [Digits; 1000] = {
 };
 
 /// Writes an integer, and then a byte.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn write_integer(pen: &mut Pen<'_>, integer: i64, after: u8) {
     let padded = |number: u32| (&DIGITS[number as usize].padded[..], 3);
     let trimmed = |number: u32| {
